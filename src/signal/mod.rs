@@ -1,0 +1,4 @@
+//! From readings to rows.
+
+pub mod lag;
+pub mod spectrum;
