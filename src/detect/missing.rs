@@ -1,0 +1,56 @@
+//! Estimates missing values as those that make the row least surprising.
+
+use crate::model::matrix::{add_scaled, dot};
+use crate::model::projection::Projection;
+
+const MOST_STEPS: usize = 24;
+
+/// Buffers for conjugate gradients on a small least-squares problem.
+#[derive(Default)]
+pub(super) struct Estimator {
+    /// The columns of the lagged row that were not measured.
+    pub unknown: Vec<usize>,
+    moved: Vec<f32>,
+    gradient: Vec<f32>,
+    direction: Vec<f32>,
+    image: Vec<f32>,
+}
+
+impl Estimator {
+    /// Moves the unknown cells of a z-scored `row`, and its `surprise` with them. The newest
+    /// sample's cells are free. Older cells were estimated before, and pay for moving again.
+    pub fn fill(&mut self, projection: &Projection, row: &mut [f32], surprise: &mut [f32]) {
+        let Self { unknown, moved, gradient, direction, image } = self;
+        let stiffness = |column: usize| if column < projection.width() { 0.0 } else { 1.0 };
+        for buffer in [&mut *moved, &mut *gradient, &mut *direction] {
+            buffer.clear();
+            buffer.resize(unknown.len(), 0.0);
+        }
+        image.resize(surprise.len(), 0.0);
+        let mut previous = f32::INFINITY;
+        for _ in 0..MOST_STEPS.min(unknown.len() + 1) {
+            for ((slope, &column), moved) in gradient.iter_mut().zip(&*unknown).zip(&*moved) {
+                *slope = dot(projection.signature(column), surprise) + stiffness(column) * moved;
+            }
+            let steepness = dot(gradient, gradient);
+            if steepness < 1e-4 {
+                break;
+            }
+            image.fill(0.0);
+            let mut curvature = 0.0;
+            for ((way, slope), &column) in direction.iter_mut().zip(&*gradient).zip(&*unknown) {
+                *way = steepness / previous * *way - slope;
+                add_scaled(image, *way, projection.signature(column));
+                curvature += stiffness(column) * *way * *way;
+            }
+            let length = steepness / (curvature + dot(image, image));
+            if !length.is_normal() {
+                break;
+            }
+            add_scaled(moved, length, direction);
+            add_scaled(surprise, length, image);
+            previous = steepness;
+        }
+        unknown.iter().zip(&*moved).for_each(|(&column, moved)| row[column] += moved);
+    }
+}
