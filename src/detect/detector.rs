@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::latch::Delays;
-use super::{PressRule, Sensitivity, Settings, Trend, sensitivity};
+use super::loads::Loads;
+use super::{PressRule, Sensitivity, Settings, Trend, cautions, sensitivity};
 use crate::model::Model;
+use crate::model::limits::Threshold;
 
 const MONTH_SECONDS: f64 = 30.0 * 86_400.0;
+const OFF_DELAY: u32 = 16;
 
 /// Immutable, and shared by all the devices of a model.
 #[derive(Clone, Debug)]
@@ -14,8 +17,12 @@ pub struct Detector {
     pub(super) model: Arc<Model>,
     pub(super) trend: Trend,
     pub(super) delays: Delays,
-    pub(super) limits: Vec<f64>,
-    /// The channel of each column of a sample's signals.
+    /// That a healthy row starts a false alarm.
+    pub(super) chance: f64,
+    /// For T² and SPE.
+    pub(super) distances: [Threshold; 2],
+    pub(super) loads: Loads,
+    /// The channel in each column of a sample's signals.
     pub(super) modelled: Vec<usize>,
 }
 
@@ -24,13 +31,19 @@ impl Detector {
         model.validate()?;
         settings.check(model.components())?;
         let chance = settings.false_alarms_per_month * model.period_seconds() / MONTH_SECONDS;
-        // One bad sample stays in the window for lags + 1 rows.
-        let on = settings.on_delay.unwrap_or(3 + model.lags() as u32);
-        let warning = if matches!(settings.trend, Trend::Press(_)) { 1 } else { on };
+        let chance = chance.clamp(1e-18, 0.1);
+        let delays = Delays {
+            // One bad sample disturbs lags + 1 rows, or one more if its channel wanders.
+            instant: settings.on_delay.unwrap_or(3 + model.lags() as u32),
+            gathered: settings.on_delay.unwrap_or(1),
+            off: settings.off_delay.unwrap_or(OFF_DELAY),
+        };
         Ok(Self {
             trend: settings.trend,
-            delays: Delays { warning, alarm: on, off: settings.off_delay.unwrap_or(10) },
-            limits: model.limits.at(chance),
+            delays,
+            chance,
+            distances: model.limits.distances(chance),
+            loads: Loads::new(&model, chance),
             modelled: model.modelled().collect(),
             model,
         })
@@ -41,11 +54,11 @@ impl Detector {
     }
 
     pub fn t2_limit(&self) -> f64 {
-        self.limits[0]
+        self.distances[0].limit
     }
 
     pub fn spe_limit(&self) -> f64 {
-        self.limits[1]
+        self.distances[1].limit
     }
 
     /// One for each of the model's channels.
@@ -55,15 +68,7 @@ impl Detector {
 
     /// Reasons to distrust the model, each with its cure.
     pub fn cautions(&self) -> Vec<String> {
-        let mut cautions = Vec::new();
-        if self.model.is_textbook() {
-            cautions.push(
-                "Textbook limits assume independent, normal samples and ignore the false-alarm \
-                 rate asked for. Use them to compare with other tools, not to watch a machine."
-                    .into(),
-            );
-        }
-        cautions
+        cautions::of(self)
     }
 
     pub(super) fn press_rule(&self) -> Option<PressRule> {

@@ -1,13 +1,17 @@
 //! Which channels are to blame, and what they should have read.
 
 use super::{Detector, Tracker};
+use crate::model::ChannelKind;
+use crate::model::averages::Kind;
 use crate::model::matrix::dot;
+use crate::model::profile::Treatment;
 
 /// A channel's part in what is wrong, in its own units.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Contribution {
     pub channel: usize,
     pub share: f64,
+    /// NaN if it is missing.
     pub value: f64,
     pub expected: f64,
 }
@@ -15,27 +19,91 @@ pub struct Contribution {
 impl Tracker {
     /// Every channel, largest share first; the shares add up to 1.
     pub fn explain(&self, detector: &Detector) -> Vec<Contribution> {
-        let (model, projection) = (&detector.model, &detector.model.projection);
-        let surprise = self.averages.means.get(..projection.width()).unwrap_or(&self.surprise);
-        let mut all: Vec<_> = (self.channels.iter().enumerate())
-            .map(|(channel, state)| Contribution {
-                channel,
-                share: 1e-12,
-                value: state.value,
-                expected: model.profiles[channel].mean,
+        // Squaring keeps the noise of many sound channels from outweighing one faulty one.
+        let weights: Vec<f64> = (self.channel_loads(detector).into_iter())
+            .map(|load| f64::from(load).powi(2).max(f64::MIN_POSITIVE))
+            .collect();
+        let total: f64 = weights.iter().sum();
+        let mut order: Vec<usize> = (0..weights.len()).collect();
+        order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+        let expected = self.expected_levels(detector, &order);
+        let contribution = |channel: usize| Contribution {
+            channel,
+            share: weights[channel] / total,
+            value: self.channels[channel].reading,
+            expected: detector.model.profiles[channel].scale.reading(expected[channel]),
+        };
+        order.into_iter().map(contribution).collect()
+    }
+
+    /// The highest load that each channel bears in any statistic. A fault in one channel shows
+    /// in the surprise of those related to it too, so a channel is charged with as much of the
+    /// surprise as a step in it alone would explain.
+    fn channel_loads(&self, detector: &Detector) -> Vec<f32> {
+        let (projection, layout) = (&detector.model.projection, detector.loads.layout);
+        let directions: Vec<[Vec<f32>; 2]> = (0..layout.width)
+            .map(|column| {
+                [0, projection.lags()].map(|it| projection.step_signature(column, 0..=it))
             })
             .collect();
-        for (column, &channel) in detector.modelled.iter().enumerate() {
-            let signature = projection.signature(column);
-            let reach = dot(signature, signature);
-            let excess = dot(signature, &self.surprise) / reach / projection.scale(column);
-            let it = &mut all[channel];
-            it.share += f64::from(dot(signature, surprise).powi(2) / reach);
-            it.expected = it.value - f64::from(excess) * model.profiles[channel].deviation;
+        let explained = |column: usize, kind: Kind| {
+            let along = |direction: &Vec<f32>| {
+                dot(direction, self.averages.row(layout, kind)).powi(2) / dot(direction, direction)
+            };
+            directions[column].iter().map(along).fold(0.0, f32::max)
+        };
+
+        let mut loads = vec![0f32; layout.width];
+        for (_, statistic, threshold) in detector.loads.watched() {
+            let Some(column) = statistic.column else { continue };
+            let load = match statistic.kind {
+                // One row is noisier than the three of a burst.
+                Kind::Burst => explained(column, Kind::Burst) / (2.0 * threshold.limit as f32),
+                kind @ Kind::Shift(_) => explained(column, kind) / threshold.limit as f32,
+                kind @ Kind::Spread(_) => threshold.load(self.averages.row(layout, kind)[column]),
+            };
+            loads[column] = loads[column].max(load);
         }
-        let total: f64 = all.iter().map(|it| it.share).sum();
-        all.iter_mut().for_each(|it| it.share /= total);
-        all.sort_by(|a, b| b.share.total_cmp(&a.share));
-        all
+        let mut by_channel: Vec<f32> = self.channels.iter().map(|it| it.range_load).collect();
+        for (column, &channel) in detector.modelled.iter().enumerate() {
+            let load =
+                if layout.windows > 0 { loads[column] } else { explained(column, Kind::Burst) };
+            let measured = self.channels[channel].estimated & 1 == 0;
+            by_channel[channel] = by_channel[channel].max(if measured { load } else { 0.0 });
+        }
+        by_channel
+    }
+
+    /// A process channel is expected where the others put it. They are taken in order of blame
+    /// and put right in turn, so that a faulty one does not mislead the rest. A waveform feature
+    /// is expected at its healthy mean, since wear moves many at once.
+    fn expected_levels(&self, detector: &Detector, order: &[usize]) -> Vec<f32> {
+        let (model, projection) = (&detector.model, &detector.model.projection);
+        let z_score = |(column, &channel): (usize, &usize)| {
+            let state = &self.channels[channel];
+            let signal = model.profiles[channel].signal(state.level, state.previous);
+            let z = (signal - projection.mean(column)) * projection.scale(column);
+            if z.is_nan() { 0.0 } else { z }
+        };
+        let mut sample: Vec<f32> = detector.modelled.iter().enumerate().map(z_score).collect();
+        let mut expected: Vec<f32> = model.profiles.iter().map(|profile| profile.mean).collect();
+        let estimated = order.iter().filter(|&&it| self.channels[it].estimated & 1 == 1);
+        for &channel in estimated.chain(order) {
+            let Ok(column) = detector.modelled.binary_search(&channel) else { continue };
+            let weights = model.relations.column(column);
+            sample[column] = 0.0;
+            sample[column] = -dot(weights, &sample) / weights[column].max(f32::MIN_POSITIVE);
+            let state = &self.channels[channel];
+            let signal = projection.mean(column) + sample[column] / projection.scale(column);
+            let level = match model.profiles[channel].treatment {
+                Treatment::Change if state.range_load > 1.0 => continue,
+                Treatment::Change => state.previous + signal,
+                Treatment::Level | Treatment::Steady => signal,
+            };
+            if level.is_finite() && model.channels()[channel].kind == ChannelKind::Process {
+                expected[channel] = level;
+            }
+        }
+        expected
     }
 }

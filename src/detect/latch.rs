@@ -1,4 +1,4 @@
-//! On- and off-delays, which turn a flickering statistic into one episode.
+//! On- and off-delays, which turn flickering statistics into one episode.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,15 +12,22 @@ pub enum Severity {
 /// In samples.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Delays {
-    pub warning: u32,
-    pub alarm: u32,
+    /// For what a single row says.
+    pub instant: u32,
+    /// For what has already been gathered over several rows.
+    pub gathered: u32,
     pub off: u32,
 }
 
 /// What one row says. It may be neither over a limit nor normal.
+#[derive(Default)]
 pub(super) struct Evidence {
-    pub warning: bool,
-    pub alarm: bool,
+    /// T² or SPE is over its limit, or a channel is at twice its leeway.
+    pub distant: bool,
+    /// A channel is past its leeway.
+    pub out_of_range: bool,
+    pub burst: bool,
+    pub trend: bool,
     pub normal: bool,
 }
 
@@ -28,9 +35,8 @@ pub(super) struct Evidence {
 #[derive(Default)]
 pub(super) struct Latch {
     pub standing: Option<Severity>,
-    warning_run: u32,
-    alarm_run: u32,
-    normal_run: u32,
+    /// For how many rows each piece of evidence has held.
+    runs: [u32; 5],
 }
 
 impl Latch {
@@ -38,19 +44,20 @@ impl Latch {
         Self { standing, ..Self::default() }
     }
 
+    #[inline(always)]
     pub fn update(&mut self, evidence: Evidence, delays: Delays) {
-        let lasts = |run: &mut u32, holds: bool, delay: u32| {
+        let rules = [
+            (evidence.normal, delays.off, None),
+            (evidence.trend, delays.gathered, Some(Severity::Warning)),
+            (evidence.out_of_range, delays.instant, Some(Severity::Warning)),
+            (evidence.burst, delays.gathered, Some(Severity::Alarm)),
+            (evidence.distant, delays.instant, Some(Severity::Alarm)),
+        ];
+        for (run, (holds, delay, severity)) in self.runs.iter_mut().zip(rules) {
             *run = if holds { run.saturating_add(1) } else { 0 };
-            holds && *run >= delay
-        };
-        if lasts(&mut self.warning_run, evidence.warning, delays.warning) {
-            self.standing = self.standing.max(Some(Severity::Warning));
-        }
-        if lasts(&mut self.alarm_run, evidence.alarm, delays.alarm) {
-            self.standing = Some(Severity::Alarm);
-        }
-        if lasts(&mut self.normal_run, evidence.normal, delays.off) {
-            self.standing = None;
+            if holds && *run >= delay {
+                self.standing = severity.and(self.standing.max(severity));
+            }
         }
     }
 }

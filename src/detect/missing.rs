@@ -53,4 +53,15 @@ impl Estimator {
         }
         unknown.iter().zip(&*moved).for_each(|(&column, moved)| row[column] += moved);
     }
+
+    /// Puts the estimates for the newest sample among its signals. They are bounded, because
+    /// each feeds the next and a long outage must not run away.
+    pub fn write_back(&self, projection: &Projection, row: &[f32], signals: &mut [f32]) {
+        const DEVIATIONS: f32 = 6.0;
+        for &column in self.unknown.iter().filter(|&&column| column < projection.width()) {
+            let offset = row[column].clamp(-DEVIATIONS, DEVIATIONS) / projection.scale(column);
+            signals[column] =
+                projection.mean(column) + if offset.is_finite() { offset } else { 0.0 };
+        }
+    }
 }

@@ -1,8 +1,11 @@
 //! Watching a device with a model: from samples to a severity, and the channels to blame.
 
+mod cautions;
+mod channel;
 mod detector;
 mod explain;
 mod latch;
+mod loads;
 mod missing;
 mod sensitivity;
 mod settings;

@@ -2,19 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::channel::ChannelState;
 use super::latch::{Evidence, Latch};
 use super::missing::Estimator;
 use super::trend::History;
 use super::{ComponentTrace, Detector, Severity, Trend};
-use crate::model::averages::{Averages, WINDOWS};
-use crate::model::projection::Projected;
+use crate::model::averages::{Averages, Layout, WINDOWS};
+use crate::model::matrix::{LANES, Lanes, larger, smaller, vectorised};
+use crate::model::projection::{Projected, Projection};
 use crate::signal::lag::LagWindow;
+
+/// A row is normal only when every average is this far back from its limit.
+const NORMAL_LOAD: f32 = 0.6;
+/// The load of a channel at twice its leeway.
+pub(super) const RANGE_ALARM: f32 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
     pub t2: f64,
     pub spe: f64,
-    /// The largest statistic over its limit, of all detectors: 1 is at the limit.
+    /// The highest of all the statistics, each from 0 at its typical value to 1 at its limit.
+    /// A healthy machine is mostly between 0.1 and 0.5.
     pub load: f64,
     /// How many channels are frozen.
     pub frozen: usize,
@@ -24,10 +32,12 @@ pub struct Score {
 #[derive(Default)]
 pub struct Scratch {
     signals: Vec<f32>,
+    /// 1 for each signal that is believed.
+    known: Vec<Lanes>,
     row: Vec<f32>,
     projected: Projected,
     estimator: Estimator,
-    statistics: Vec<f32>,
+    statistics: Vec<Lanes>,
 }
 
 /// The long averages, to carry over a restart.
@@ -36,127 +46,175 @@ pub struct Memory {
     averages: Averages,
 }
 
-#[derive(Clone)]
-pub(super) struct ChannelState {
-    pub value: f64,
-    baseline: f64,
-    repeats: u32,
-    /// A bit for each recent sample that was missing, the newest lowest.
-    missing: u64,
+/// What the channels of a sample say, each on its own.
+#[derive(Default)]
+struct Readings {
+    missing: usize,
+    doubtful: usize,
+    frozen: usize,
+    range_load: f32,
 }
 
-/// One for each device.
+/// One for each device. It must always be used with the detector that it was made for.
 pub struct Tracker {
     pub(super) channels: Box<[ChannelState]>,
     window: LagWindow,
-    pub(super) surprise: Box<[f32]>,
     pub(super) averages: Averages,
+    layout: Layout,
+    /// The smoothed moves of the waveform features.
+    moves: Box<[f32]>,
     history: History,
     latch: Latch,
+    /// The standing severity was raised on averages that this tracker may not have.
+    adopted: bool,
 }
 
 impl Tracker {
     pub fn new(detector: &Detector) -> Self {
-        let model = &detector.model;
-        let state = ChannelState { value: f64::NAN, baseline: f64::NAN, repeats: 0, missing: 0 };
-        let width = detector.modelled.len();
+        let (model, layout) = (&detector.model, detector.loads.layout);
         Self {
-            channels: vec![state; model.channels().len()].into(),
-            window: LagWindow::new(width, model.lags()),
-            surprise: vec![0.0; width].into(),
-            averages: Averages::new(width, model.limits.windows()),
+            channels: vec![ChannelState::NEW; model.channels().len()].into(),
+            window: LagWindow::new(layout.width, model.lags()),
+            averages: Averages::new(layout),
+            layout,
+            moves: vec![0.0; model.materiality.state_size()].into(),
             history: History::new(model.components(), detector.press_rule()),
             latch: Latch::default(),
+            adopted: false,
         }
     }
 
     /// Scores a sample that holds the model's channels in order, NaN where one is missing.
-    /// Gives `None` while the lag window fills, or when too little is known.
+    /// Gives `None` while the lag window fills, or when most channels are missing.
     pub fn step(
         &mut self,
         detector: &Detector,
         scratch: &mut Scratch,
         sample: &[f64],
     ) -> Option<Score> {
-        let (model, projection) = (&*detector.model, &detector.model.projection);
-        let Scratch { signals, row, projected, estimator, statistics } = scratch;
-        let width = projection.width();
-        signals.clear();
-        estimator.unknown.clear();
-        let mut frozen = 0;
-        for ((state, profile), &value) in self.channels.iter_mut().zip(&model.profiles).zip(sample)
-        {
-            state.repeats = if value == state.value { state.repeats.saturating_add(1) } else { 0 };
-            state.value = value;
-            let stuck = profile.frozen_after.is_some_and(|after| state.repeats >= after);
-            frozen += usize::from(stuck);
-            if profile.is_modelled() {
-                let missing = stuck || !value.is_finite();
-                state.missing = state.missing << 1 | u64::from(missing);
-                let lags = (0..=model.lags()).filter(|lag| state.missing >> lag & 1 == 1);
-                estimator.unknown.extend(lags.map(|lag| lag * width + signals.len()));
-                if missing {
-                    state.baseline = f64::NAN;
+        assert_eq!(sample.len(), self.channels.len(), "a sample holds the model's channels");
+        vectorised(
+            #[inline(always)]
+            || {
+                let readings = self.read(detector, scratch, sample);
+                self.window.push(&scratch.signals);
+                if !self.window.is_full() || 2 * readings.missing > self.layout.width {
+                    return None;
                 }
-                signals.push(if missing {
-                    0.0
-                } else {
-                    profile.signal(value, &mut state.baseline)
-                });
+                self.project(&detector.model.projection, scratch);
+                Some(self.judge(detector, scratch, &readings))
+            },
+        )
+    }
+
+    /// Writes the sample's signals, and lists the cells of the lagged row that need estimating.
+    #[inline(always)]
+    fn read(&mut self, detector: &Detector, scratch: &mut Scratch, sample: &[f64]) -> Readings {
+        let (model, width) = (&*detector.model, self.layout.width);
+        let Scratch { signals, known, estimator, .. } = scratch;
+        signals.resize(width, 0.0);
+        known.clear();
+        known.resize(self.layout.groups(), [1.0; LANES]);
+        estimator.unknown.clear();
+        let in_window = (2 << model.lags()) - 1;
+        let mut readings = Readings::default();
+        let mut column = 0;
+        for ((state, profile), &reading) in
+            self.channels.iter_mut().zip(&model.profiles).zip(sample)
+        {
+            state.read(profile, reading);
+            readings.frozen += usize::from(state.is_frozen(profile));
+            readings.range_load = larger(state.range_load, readings.range_load);
+            if !profile.is_modelled() {
+                continue;
             }
+            let missing = state.level.is_nan();
+            let doubtful = !model.is_textbook() && state.is_doubtful(profile);
+            signals[column] = profile.signal(state.level, state.previous);
+            state.estimated = (state.estimated << 1 | u64::from(missing || doubtful)) & in_window;
+            if state.estimated != 0 {
+                readings.missing += usize::from(missing);
+                readings.doubtful += usize::from(doubtful);
+                let lags = (0..=model.lags()).filter(|lag| state.estimated >> lag & 1 == 1);
+                estimator.unknown.extend(lags.map(|lag| lag * width + column));
+                if missing {
+                    signals[column] = model.projection.mean(column);
+                }
+                if missing || doubtful {
+                    known.as_flattened_mut()[column] = 0.0;
+                    // The change across an outage is not one step's.
+                    state.level = f32::NAN;
+                }
+            }
+            column += 1;
         }
-        self.window.push(signals);
-        let absent = estimator.unknown.iter().filter(|&&column| column < width).count();
-        if !self.window.is_full() || 2 * absent > width {
-            return None;
+        if readings.too_few(width) {
+            estimator.unknown.retain(|&it| sample[detector.modelled[it % width]].is_nan());
         }
+        readings
+    }
+
+    #[inline(always)]
+    fn project(&mut self, projection: &Projection, scratch: &mut Scratch) {
+        let Scratch { signals, row, projected, estimator, .. } = scratch;
         row.resize(projection.columns(), 0.0);
         self.window.stack(row);
         projection.standardise(row);
         projection.project(row, projected);
         if !estimator.unknown.is_empty() {
             estimator.fill(projection, row, &mut projected.surprises);
-            for &column in estimator.unknown.iter().filter(|&&column| column < width) {
-                signals[column] = row[column].clamp(-6.0, 6.0) / projection.scale(column).max(1e-6);
-            }
+            estimator.write_back(projection, row, signals);
             self.window.amend(signals);
             projection.project(row, projected);
         }
-        self.surprise.copy_from_slice(&projected.surprises);
         self.history.push(&projected.scores);
-        statistics.resize(detector.limits.len(), 0.0);
-        (statistics[0], statistics[1]) = (projected.t2[0], projected.spe[0]);
-        if !model.is_textbook() {
-            self.averages.update(&projected.surprises, &mut statistics[2..]);
+    }
+
+    #[inline(always)]
+    fn judge(&mut self, detector: &Detector, scratch: &mut Scratch, readings: &Readings) -> Score {
+        let Scratch { signals, known, projected, statistics, .. } = scratch;
+        let (model, layout) = (&*detector.model, self.layout);
+        let material = model.materiality.update(&mut self.moves, signals).unwrap_or(f32::INFINITY);
+        let (t2, spe) = (projected.t2[0], projected.spe[0]);
+        let distance = larger(detector.distances[0].load(t2), detector.distances[1].load(spe));
+        let distance = smaller(distance, material);
+
+        // With most channels stuck, the averages would gather one row's noise over and over.
+        let informative = !readings.too_few(layout.width);
+        let (mut burst, mut trend) = (0.0, 0.0);
+        if informative {
+            statistics.resize(layout.size(), [0.0; LANES]);
+            self.averages.update((layout, model.lags()), &projected.surprises, known, statistics);
+            (burst, trend) = detector.loads.judge(statistics, material, &mut self.averages);
         }
-        let loads =
-            || statistics.iter().zip(&detector.limits).map(|(&s, limit)| f64::from(s) / limit);
-        let alarm = loads().take(3).fold(0.0, f64::max);
-        let drift = if detector.trend == Trend::Default {
-            loads().skip(3).fold(0.0, f64::max)
-        } else {
-            0.0
-        };
+        let mut range = readings.range_load;
+        if detector.trend != Trend::Default {
+            (trend, range) = (0.0, range / RANGE_ALARM);
+        }
         let press = detector.press_rule().map_or(Some(false), |rule| self.history.meets(&rule));
-        let filled = WINDOWS[..model.limits.windows()]
-            .last()
-            .is_none_or(|&w| self.averages.rows as usize >= w);
-        let load = alarm.max(drift);
+        let gathered = larger(larger(burst, trend), range);
+        let longest = WINDOWS[..layout.windows].last().copied().unwrap_or(0);
+        let filled = !self.adopted || self.averages.rows as usize >= longest;
+        let calm = distance <= 1.0 && gathered < NORMAL_LOAD && press == Some(false);
         let evidence = Evidence {
-            warning: drift > 1.0 || press == Some(true),
-            alarm: alarm > 1.0,
-            normal: load < 0.9 && press == Some(false) && filled,
+            distant: distance > 1.0 || readings.range_load > RANGE_ALARM,
+            out_of_range: range > 1.0,
+            burst: burst > 1.0,
+            trend: trend > 1.0 || press == Some(true),
+            normal: calm && informative && filled,
         };
         self.latch.update(evidence, detector.delays);
-        Some(Score { t2: statistics[0].into(), spe: statistics[1].into(), load, frozen })
+        let load = larger(distance, gathered).into();
+        Score { t2: t2.into(), spe: spe.into(), load, frozen: readings.frozen }
     }
 
     /// Marks a break in the samples. The long averages and the standing severity stay.
     pub fn gap(&mut self) {
         self.window.clear();
         self.history.clear();
+        self.averages.gap(self.layout);
         self.latch = Latch::holding(self.latch.standing);
-        self.channels.iter_mut().for_each(|state| state.baseline = f64::NAN);
+        self.channels.iter_mut().for_each(|state| state.level = f32::NAN);
     }
 
     /// What stands, after the on- and off-delays.
@@ -164,10 +222,11 @@ impl Tracker {
         self.latch.standing
     }
 
-    /// Adopts a severity from before a restart, reload or change of mode. Only enough samples
-    /// scored as normal clear it.
+    /// Adopts a severity from before a restart, reload or change of mode. It clears only once
+    /// the averages are full, or recalled, and enough samples have been scored as normal.
     pub fn hold(&mut self, standing: Option<Severity>) {
         self.latch = Latch::holding(standing);
+        self.adopted = standing.is_some();
     }
 
     /// Every kept component at the latest scored row.
@@ -177,12 +236,8 @@ impl Tracker {
 
     /// The channels that have been stuck for longer than training makes plausible.
     pub fn frozen(&self, detector: &Detector) -> Vec<usize> {
-        let profiles = &detector.model.profiles;
-        (0..profiles.len())
-            .filter(|&i| {
-                profiles[i].frozen_after.is_some_and(|after| self.channels[i].repeats >= after)
-            })
-            .collect()
+        let channels = self.channels.iter().zip(&detector.model.profiles).enumerate();
+        channels.filter(|(_, (state, it))| state.is_frozen(it)).map(|(index, _)| index).collect()
     }
 
     pub fn memory(&self) -> Memory {
@@ -190,9 +245,17 @@ impl Tracker {
     }
 
     /// Takes up the long averages again, unless they are of another shape.
-    pub fn recall(&mut self, _detector: &Detector, memory: &Memory) {
-        if memory.averages.means.len() == self.averages.means.len() {
+    pub fn recall(&mut self, detector: &Detector, memory: &Memory) {
+        if memory.averages.fits(detector.loads.layout) {
             self.averages = memory.averages.clone();
+            self.averages.gap(self.layout);
         }
+    }
+}
+
+impl Readings {
+    /// Too few channels are believed to estimate the rest from.
+    fn too_few(&self, width: usize) -> bool {
+        2 * (self.missing + self.doubtful) > width
     }
 }

@@ -46,6 +46,13 @@ impl Eigen {
         Ok(Self { values, vectors })
     }
 
+    /// The matrix with these eigenvectors, and a function of each eigenvalue.
+    pub fn rebuilt(&self, function: impl Fn(f64) -> f64) -> Mat<f64> {
+        let values: Vec<f64> = self.values.iter().map(|&value| function(value)).collect();
+        let size = values.len();
+        Mat::from_fn(size, size, |i, j| self.vectors[(i, j)] * values[j]) * self.vectors.transpose()
+    }
+
     /// The variance along each eigenvector of rows with another covariance.
     pub fn variances_in(&self, covariance: &Mat<f64>) -> Vec<f64> {
         let images = covariance * &self.vectors;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::calibrate::project_rows;
 use super::projection::Projection;
-use super::signals::{Runs, Signals, count};
+use super::runs::{Runs, thinned};
+use super::signals::Signals;
 
 pub(super) const EIGENVALUES: usize = 60;
 const SCATTER_POINTS: usize = 1000;
@@ -53,8 +54,7 @@ pub struct UnseenPoint {
 }
 
 pub(super) fn scatter(signals: &Signals, projection: &Projection, runs: &Runs) -> Vec<[f32; 2]> {
-    let stride = count(runs).div_ceil(SCATTER_POINTS);
-    let rows: Runs = runs.iter().cloned().flatten().step_by(stride).map(|r| r..r + 1).collect();
+    let rows: Runs = thinned(runs, SCATTER_POINTS).map(|row| row..row + 1).collect();
     let mut points = Vec::new();
     project_rows(signals, projection, &rows, |projected| {
         let deviations = |component: usize| {
@@ -80,7 +80,7 @@ pub(super) fn duplicates(names: &[&str], correlation: &Mat<f64>) -> Vec<(String,
 pub(super) fn unseen(runs: &Runs, t2: &[f32], spe: &[f32]) -> Vec<UnseenPoint> {
     let stride = t2.len().div_ceil(UNSEEN_POINTS);
     let peak = |values: &[f32]| values.iter().copied().fold(0.0, f32::max);
-    (runs.iter().cloned().flatten().step_by(stride))
+    thinned(runs, UNSEEN_POINTS)
         .zip(t2.chunks(stride).zip(spe.chunks(stride)))
         .map(|(row, (t2, spe))| UnseenPoint { row, t2: peak(t2), spe: peak(spe) })
         .collect()

@@ -1,91 +1,178 @@
 //! Fitting a model to healthy data.
 
-use super::calibrate::calibrate;
-use super::components::{self, Eigen, never_rising, parallel_line};
+use super::calibrate::{Series, project_rows};
+use super::components::parallel_line;
 use super::diagnostics::{self, Diagnostics, EIGENVALUES};
-use super::limits::Limits;
-use super::moments::Moments;
-use super::projection::Projection;
-use super::signals::{Signals, count, split};
-use super::survey::survey;
+use super::materiality::Materiality;
+use super::outliers::{self, Outliers};
+use super::pca::Pca;
+use super::runs::{Runs, count, lagged, without};
+use super::signals::Signals;
+use super::survey::{Kept, Survey};
 use super::{
-    FitError, FitOptions, Lags, MAX_CHANNELS, MAX_COLUMNS, MAX_LAGS, Model, TrainingData, parallel,
+    FitError, FitOptions, Lags, MAX_CHANNELS, MAX_COLUMNS, MAX_LAGS, Model, TrainingData, lags,
+    screen,
 };
 
-const FOLDS: usize = 5;
 const FEWEST_ROWS: usize = 30;
 
 /// Fits a model. The same input gives the same model.
 pub fn fit(data: &TrainingData, options: &FitOptions) -> Result<Model, FitError> {
+    check(data, if let Lags::Count(lags) = options.lags { lags } else { 0 })?;
+    let mut diagnostics = Diagnostics::default();
+    let prepared = prepare(data, options.textbook, &mut diagnostics)?;
+    let Prepared { kept, signals, stretches, .. } = &prepared;
     let lags = match options.lags {
         Lags::Count(lags) => lags,
-        Lags::Auto => 2,
-    };
-    check(data, lags)?;
-    let survey = survey(data, options.textbook);
-    let modelled = survey.kept.iter().filter(|(_, profile)| profile.is_modelled());
-    let names: Vec<_> = modelled.map(|(index, _)| data.channels[*index].name.as_str()).collect();
-    if names.is_empty() {
-        return Err(FitError::NoUsableChannel);
-    }
-    let signals = Signals::new(data, &survey.kept);
-    let (runs, width) = (signals.runs(lags), signals.width);
-    if count(&runs) < FEWEST_ROWS {
-        return Err(FitError::TooFewRows { rows: count(&runs), needed: FEWEST_ROWS });
-    }
-    let folds = split(&runs, FOLDS);
-    let parts = parallel::map(&folds, |runs| Moments::of(&signals, runs, lags));
-    let whole = parts[1..].iter().fold(parts[0].clone(), |sum, part| sum.combined(1.0, part));
-    let (means, scales) = (whole.means(), whole.scales());
-    let correlation = whole.covariance(&means, &scales);
-    let eigen = Eigen::of(correlation.as_ref())?;
-    let (kept, note) = components::choose(options.components, &eigen.values, whole.count)?;
-    let leading = |values: &[f64]| values.iter().copied().take(EIGENVALUES).collect();
-    let mut diagnostics = Diagnostics {
-        rows: count(&runs),
-        set_aside: survey.set_aside,
-        treated: survey.treated,
-        notes: vec![note],
-        eigenvalues: leading(&eigen.values),
-        total_variance: eigen.values.iter().sum(),
-        parallel_line: leading(&parallel_line(whole.count, means.len())),
-        duplicates: diagnostics::duplicates(&names, &correlation),
-        ..Diagnostics::default()
+        Lags::Auto => {
+            let (lags, note) = lags::choose(signals, stretches)?;
+            diagnostics.notes.push(note);
+            lags
+        }
     };
 
-    let mut variances = eigen.values.clone();
-    let limits = if options.textbook {
-        let left_out = &mut variances[kept..];
-        left_out.fill(left_out.iter().sum::<f64>() / left_out.len() as f64);
-        Limits::textbook(&eigen.values, kept, whole.count)
+    let mut runs = prepared.rows(lags, &mut diagnostics.notes);
+    let mut pca = fit_rows(signals, &runs, lags, options)?;
+    let outliers = find_outliers(signals, &runs, &pca, options, &mut diagnostics.notes);
+    if options.drop_outliers && !outliers.all.is_empty() {
+        runs = without(&runs, &outliers.all);
+        pca = fit_rows(signals, &runs, lags, options)?;
+    }
+
+    let modelled = kept.iter().filter(|kept| kept.profile.is_modelled());
+    let (names, kinds): (Vec<_>, Vec<_>) =
+        modelled.map(|it| &data.channels[it.index]).map(|it| (it.name.as_str(), it.kind)).unzip();
+    let materiality = if options.textbook {
+        Materiality::default()
     } else {
-        let fitted = parallel::map(&parts, |part| {
-            let rest = whole.clone().combined(-1.0, part);
-            let means = rest.means();
-            let eigen = Eigen::of(rest.covariance(&means, &scales).as_ref())?;
-            let unseen = eigen.variances_in(&part.covariance(&means, &scales));
-            Ok((means, eigen, unseen))
-        });
-        let fitted = fitted.into_iter().collect::<Result<Vec<_>, FitError>>()?;
-        let mean = |i: usize| fitted.iter().map(|fold| fold.2[i]).sum::<f64>() / FOLDS as f64;
-        variances = never_rising(&(0..means.len()).map(mean).collect::<Vec<_>>());
-        let projections = parallel::map(&fitted, |(means, eigen, _)| {
-            Projection::new((means, &scales), eigen, &variances, kept, width)
-        });
-        let projections = projections.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let (limits, series) = calibrate(&signals, &folds, &projections);
-        diagnostics.unseen = diagnostics::unseen(&runs, &series[0], &series[1]);
-        limits
+        Materiality::learn(&kinds, signals, &runs, &pca.fold_means)
     };
-    let projection = Projection::new((&means, &scales), &eigen, &variances, kept, width)?;
-    diagnostics.scatter = diagnostics::scatter(&signals, &projection, &runs);
-    let (channels, profiles) = (survey.kept.into_iter())
-        .map(|(index, profile)| (data.channels[index].clone(), profile))
-        .unzip();
-    let period_seconds = data.period_seconds;
-    let model = Model { channels, lags, period_seconds, profiles, projection, limits, diagnostics };
+    diagnostics.outlying = outliers.worst;
+    diagnostics.duplicates = diagnostics::duplicates(&names, &pca.correlation);
+    describe(signals, &runs, &pca, &mut diagnostics);
+    let model = Model {
+        channels: kept.iter().map(|kept| data.channels[kept.index].clone()).collect(),
+        lags,
+        period_seconds: data.period_seconds,
+        profiles: kept.iter().map(|kept| kept.profile.clone()).collect(),
+        projection: pca.projection,
+        relations: pca.relations,
+        limits: pca.limits,
+        materiality,
+        diagnostics,
+    };
     model.validate().map_err(|_| FitError::Numerical)?;
     Ok(model)
+}
+
+struct Prepared {
+    kept: Vec<Kept>,
+    signals: Signals,
+    /// The samples to learn from, broken at each gap.
+    stretches: Runs,
+    /// The samples in which a missing value was held.
+    incomplete: Runs,
+}
+
+fn prepare(
+    data: &TrainingData,
+    textbook: bool,
+    diagnostics: &mut Diagnostics,
+) -> Result<Prepared, FitError> {
+    let starts = || data.starts.iter().copied();
+    let bounds = std::iter::once(0).chain(starts()).zip(starts().chain([data.rows()]));
+    let mut stretches: Runs = bounds.map(|(start, end)| start..end).collect();
+    let (scales, deviations) = screen::scales(data, textbook);
+    let mut signals = Signals::levels(data, &scales);
+    if !textbook {
+        screen::screen(&mut signals, &deviations, &mut stretches, &mut diagnostics.notes);
+    }
+    let (channels, levels) = (data.channels, &signals);
+    let kept = Survey { channels, scales: &scales, levels, stretches: &stretches, textbook }
+        .run(diagnostics)?;
+    let modelled = kept.iter().filter(|kept| kept.profile.is_modelled());
+    let (indices, columns): (Vec<_>, Vec<_>) =
+        modelled.map(|kept| (kept.index, (&kept.profile, kept.has_holes))).unzip();
+    if indices.is_empty() {
+        return Err(FitError::NoUsableChannel);
+    }
+    signals.narrow(&indices);
+    let incomplete = signals.finish(&columns, &stretches);
+    Ok(Prepared { kept, signals, stretches, incomplete })
+}
+
+impl Prepared {
+    /// The lagged rows to fit. A held value breaks the relations among channels and so blunts
+    /// the model; rows with one are left out if enough others remain.
+    fn rows(&self, lags: usize, notes: &mut Vec<String>) -> Runs {
+        const AMPLE_ROWS_A_COLUMN: usize = 50;
+        let all = lagged(&self.stretches, lags);
+        let complete = lagged(&without(&self.stretches, &self.incomplete), lags);
+        let lost = count(&all) - count(&complete);
+        let ample = AMPLE_ROWS_A_COLUMN * self.signals.width * (lags + 1);
+        if lost == 0 {
+            all
+        } else if count(&complete) >= ample.min(count(&all) * 3 / 4).max(FEWEST_ROWS) {
+            notes.push(format!("{lost} rows with a missing value were left out."));
+            complete
+        } else {
+            notes.push(format!("In {lost} rows, a missing value was held from the sample before."));
+            all
+        }
+    }
+}
+
+fn fit_rows(
+    signals: &Signals,
+    runs: &Runs,
+    lags: usize,
+    options: &FitOptions,
+) -> Result<Pca, FitError> {
+    match count(runs) {
+        rows if rows < FEWEST_ROWS => Err(FitError::TooFewRows { rows, needed: FEWEST_ROWS }),
+        _ => Pca::fit(signals, runs, lags, options),
+    }
+}
+
+/// A textbook fit scores no rows, so it looks for outliers only to drop them.
+fn find_outliers(
+    signals: &Signals,
+    runs: &Runs,
+    pca: &Pca,
+    options: &FitOptions,
+    notes: &mut Vec<String>,
+) -> Outliers {
+    if options.textbook && !options.drop_outliers {
+        return Outliers::default();
+    }
+    if count(runs) < outliers::ROWS_A_COLUMN * pca.projection.columns() {
+        notes.push("There are too few rows for each column to tell which are outlying.".into());
+        return Outliers::default();
+    }
+    let mut seen = Series::default();
+    if pca.unseen.is_none() {
+        project_rows(signals, &pca.projection, runs, |it| seen.add(it, signals.width));
+    }
+    let found = outliers::find(runs, &pca.unseen.as_ref().unwrap_or(&seen).surprise, signals.width);
+    let (rows, fate) = (count(&found.all), if options.drop_outliers { "left out" } else { "kept" });
+    let percent = 100.0 * rows as f64 / count(runs) as f64;
+    notes.push(format!(
+        "{rows} rows ({percent:.1}%; chance alone gives 0.5%) are outlying, and were {fate}."
+    ));
+    found
+}
+
+fn describe(signals: &Signals, runs: &Runs, pca: &Pca, diagnostics: &mut Diagnostics) {
+    let leading = |values: &[f64]| values.iter().copied().take(EIGENVALUES).collect();
+    diagnostics.rows = count(runs);
+    diagnostics.notes.insert(0, pca.note.clone());
+    diagnostics.eigenvalues = leading(&pca.eigenvalues);
+    diagnostics.total_variance = pca.eigenvalues.iter().sum();
+    diagnostics.parallel_line = leading(&parallel_line(count(runs) as f64, pca.eigenvalues.len()));
+    diagnostics.scatter = diagnostics::scatter(signals, &pca.projection, runs);
+    if let Some(unseen) = &pca.unseen {
+        diagnostics.unseen = diagnostics::unseen(runs, &unseen.t2, &unseen.spe);
+    }
 }
 
 /// Refuses what cannot be fitted, before any work is done.

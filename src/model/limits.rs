@@ -3,17 +3,80 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
 
-use super::averages::WINDOWS;
+use super::averages::{Layout, Statistic, WINDOWS};
 
 const TEXTBOOK_CONFIDENCE: f64 = 0.99;
 /// Keeps a limit positive when its statistic is always zero.
 const LEAST_LIMIT: f64 = 1e-6;
+/// The budget of false alarms is shared among about this many kinds of statistic.
+const SHARES: f64 = 24.0;
+/// T² and SPE are for gross faults, and stay this far above their 99th percentile at least.
+const DISTANCE_MARGIN: f64 = 1.5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Limits {
-    Textbook { t2: f64, spe: f64 },
-    Calibrated { t2: f64, spe: f64, energy: (f64, f64), drifts: Vec<f64> },
+    Textbook {
+        t2: f64,
+        spe: f64,
+    },
+    Calibrated {
+        t2: Percentiles,
+        spe: Percentiles,
+        windows: usize,
+        /// Rows in each of the blocks whose maxima the tails describe.
+        block_rows: f64,
+        /// One for each statistic of the averages.
+        tails: Vec<Tail>,
+    },
+}
+
+/// The 50th, 90th and 99th, on unseen rows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Percentiles(pub [f64; 3]);
+
+/// A Gumbel law for a statistic's maximum over a block of unseen rows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "[f32; 4]", into = "[f32; 4]")]
+pub(crate) struct Tail {
+    /// The statistic's mean.
+    pub typical: f32,
+    /// The commonest maximum.
+    pub mode: f32,
+    /// Each such step further out is e times rarer.
+    pub scale: f32,
+    /// A smaller value does not matter, however rare.
+    pub floor: f32,
+}
+
+impl From<[f32; 4]> for Tail {
+    fn from([typical, mode, scale, floor]: [f32; 4]) -> Self {
+        Self { typical, mode, scale, floor }
+    }
+}
+
+impl From<Tail> for [f32; 4] {
+    fn from(tail: Tail) -> Self {
+        [tail.typical, tail.mode, tail.scale, tail.floor]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Threshold {
+    pub typical: f64,
+    pub limit: f64,
+}
+
+impl Threshold {
+    fn new(typical: f64, limit: f64) -> Self {
+        Self { typical, limit: limit.max(typical + LEAST_LIMIT) }
+    }
+
+    /// 0 at the statistic's typical value and 1 at its limit.
+    #[inline(always)]
+    pub fn load(&self, statistic: f32) -> f32 {
+        ((f64::from(statistic) - self.typical) / (self.limit - self.typical)) as f32
+    }
 }
 
 impl Limits {
@@ -21,27 +84,53 @@ impl Limits {
         Self::Textbook { t2: hotelling(kept as f64, rows), spe: spe_limit(&eigenvalues[kept..]) }
     }
 
-    pub fn windows(&self) -> usize {
+    pub fn layout(&self, width: usize) -> Layout {
         match self {
-            Self::Textbook { .. } => 0,
-            Self::Calibrated { drifts, .. } => drifts.len(),
+            Self::Textbook { .. } => Layout { width, windows: 0 },
+            Self::Calibrated { windows, .. } => Layout { width, windows: *windows },
         }
     }
 
-    /// The limit of each statistic, when a row may be a false alarm with this chance.
-    pub fn at(&self, chance: f64) -> Vec<f64> {
-        let limits = match self {
-            Self::Textbook { t2, spe } => vec![*t2, *spe],
-            Self::Calibrated { t2, spe, energy, drifts } => {
-                let z = -normal_quantile((20.0 * chance).clamp(1e-15, 0.1));
-                [&[*t2, *spe, (energy.0 + z * energy.1).exp()], &drifts[..]].concat()
-            }
-        };
-        limits.into_iter().map(|limit| limit.max(LEAST_LIMIT)).collect()
+    /// For T² and SPE, when a row may start a false alarm with this chance.
+    pub fn distances(&self, chance: f64) -> [Threshold; 2] {
+        match self {
+            Self::Textbook { t2, spe } => [t2, spe].map(|&limit| Threshold::new(0.0, limit)),
+            Self::Calibrated { t2, spe, .. } => [t2, spe].map(|Percentiles([median, p90, p99])| {
+                // The on-delay outlasts one bad sample, so it takes two. The tail is continued as
+                // a power law, which is safe for heavy tails and generous for light ones.
+                let decades = (0.01 / (chance / SHARES).sqrt()).log10();
+                let growth = (p99 / p90.max(LEAST_LIMIT)).max(1.0).powf(decades);
+                Threshold::new(*median, p99 * growth.max(DISTANCE_MARGIN))
+            }),
+        }
     }
 
-    pub(super) fn is_sound(&self) -> bool {
-        self.windows() <= WINDOWS.len() && self.at(1e-6).iter().all(|limit| limit.is_finite())
+    /// For each statistic of the averages; `None` where it is not watched.
+    pub fn averages(&self, width: usize, chance: f64) -> Vec<Option<Threshold>> {
+        let layout = self.layout(width);
+        let Self::Calibrated { block_rows, tails, .. } = self else {
+            return vec![None; layout.statistics().count()];
+        };
+        let threshold = |(statistic, tail): (Option<Statistic>, &Tail)| {
+            let siblings = if statistic?.column.is_some() { width as f64 } else { 1.0 };
+            let steps = (SHARES * siblings / (chance * block_rows)).ln().max(1.0);
+            let limit = f64::from(tail.mode) + f64::from(tail.scale) * steps;
+            Some(Threshold::new(tail.typical.into(), limit.max(tail.floor.into())))
+        };
+        layout.statistics().zip(tails).map(threshold).collect()
+    }
+
+    pub(super) fn is_sound(&self, width: usize) -> bool {
+        let shaped = match self {
+            Self::Textbook { .. } => true,
+            Self::Calibrated { windows, block_rows, tails, .. } => {
+                (1..=WINDOWS.len()).contains(windows)
+                    && *block_rows >= 1.0
+                    && tails.len() == self.layout(width).statistics().count()
+                    && tails.iter().flat_map(|&tail| <[f32; 4]>::from(tail)).all(f32::is_finite)
+            }
+        };
+        shaped && self.distances(1e-6).iter().all(|it| (it.limit + it.typical).is_finite())
     }
 }
 

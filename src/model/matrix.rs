@@ -37,13 +37,45 @@ impl Matrix {
     }
 
     /// Multiplies each of the vectors that lie end to end in `inputs`.
+    #[inline(always)]
     pub fn times(&self, inputs: &[f32], outputs: &mut [f32]) {
-        product(self.view(), inputs, outputs);
+        if outputs.len() != self.rows {
+            return product(self.view(), inputs, outputs);
+        }
+        // For one vector, a general routine spends longer on choosing a kernel than in it.
+        let done = self.rows_times::<64>(0, inputs, outputs);
+        let done = self.rows_times::<24>(done, inputs, outputs);
+        let done = self.rows_times::<8>(done, inputs, outputs);
+        let done = self.rows_times::<2>(done, inputs, outputs);
+        self.rows_times::<1>(done, inputs, outputs);
     }
 
-    /// The same with the transpose.
+    /// Takes `N` rows at a time, whose sums stay in registers. Gives the first row left over.
+    #[inline(always)]
+    fn rows_times<const N: usize>(&self, mut row: usize, input: &[f32], out: &mut [f32]) -> usize {
+        while row + N <= self.rows {
+            let mut sums = [0.0; N];
+            for (column, &weight) in input.iter().enumerate() {
+                let cells = &self.values[column * self.rows + row..][..N];
+                for lane in 0..N {
+                    sums[lane] += weight * cells[lane];
+                }
+            }
+            out[row..row + N].copy_from_slice(&sums);
+            row += N;
+        }
+        row
+    }
+
+    /// The same as [`Self::times`], with the transpose.
+    #[inline(always)]
     pub fn transposed_times(&self, inputs: &[f32], outputs: &mut [f32]) {
-        product(self.view().transpose(), inputs, outputs);
+        if inputs.len() != self.rows {
+            return product(self.view().transpose(), inputs, outputs);
+        }
+        for (column, output) in outputs.iter_mut().enumerate() {
+            *output = dot(self.column(column), inputs);
+        }
     }
 }
 
@@ -69,17 +101,44 @@ pub(crate) fn vectorised<R>(job: impl FnOnce() -> R) -> R {
     Arch::new().dispatch(Job(job))
 }
 
-/// Sums are kept in this many lanes, so that they vectorise.
+/// Channels are worked on this many at a time, so that the work vectorises.
 pub(crate) const LANES: usize = 8;
+pub(crate) type Lanes = [f32; LANES];
+
+#[inline(always)]
+pub(crate) fn lanes(value: impl Fn(usize) -> f32) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        *lane = value(index);
+    }
+    lanes
+}
+
+/// Unlike `f32::max`, this is one instruction. It gives `b` if `a` is NaN.
+#[inline(always)]
+pub(crate) fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub(crate) fn smaller(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+pub(crate) fn across(values: Lanes, join: impl Fn(f32, f32) -> f32) -> f32 {
+    let half = [0, 1, 2, 3].map(|lane| join(values[lane], values[lane + 4]));
+    join(join(half[0], half[2]), join(half[1], half[3]))
+}
 
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
     let mut sums = [0.0; LANES];
     for (a, b) in a_groups.iter().zip(b_groups) {
-        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+        sums = lanes(|lane| sums[lane] + a[lane] * b[lane]);
     }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+    across(sums, |a, b| a + b) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 /// `sum += weight × vector`

@@ -5,15 +5,22 @@ mod calibrate;
 mod components;
 mod diagnostics;
 mod fit;
+mod lags;
 pub(crate) mod limits;
+pub(crate) mod materiality;
 pub(crate) mod matrix;
 mod moments;
 mod options;
+mod outliers;
 mod parallel;
+mod pca;
 pub(crate) mod profile;
 pub(crate) mod projection;
+mod runs;
+mod screen;
 mod signals;
 mod survey;
+mod tally;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +31,8 @@ pub use options::{
 };
 
 use limits::Limits;
+use materiality::Materiality;
+use matrix::Matrix;
 use profile::Profile;
 use projection::Projection;
 
@@ -33,7 +42,9 @@ pub enum ChannelKind {
     Process,
     /// The level of a frequency band, in dB.
     Band,
-    /// A positive figure of a whole waveform, such as its RMS or kurtosis.
+    /// The RMS of a whole waveform.
+    Overall,
+    /// Another positive figure of a whole waveform, such as its peak or kurtosis.
     Summary,
 }
 
@@ -52,7 +63,10 @@ pub struct Model {
     /// One for each channel.
     pub(crate) profiles: Vec<Profile>,
     pub(crate) projection: Projection,
+    /// The inverse covariance within one z-scored sample: what the other channels imply for each.
+    pub(crate) relations: Matrix,
     pub(crate) limits: Limits,
+    pub(crate) materiality: Materiality,
     diagnostics: Diagnostics,
 }
 
@@ -127,6 +141,7 @@ impl Model {
         require(width > 0 && self.profiles.len() == self.channels.len(), "channels")?;
         require(self.profiles.iter().all(Profile::is_sound), "channel statistics")?;
         require(self.projection.is_sound(width, self.lags), "components")?;
-        require(self.limits.is_sound(), "limits")
+        require(self.relations.has_shape(width, width), "relations")?;
+        require(self.limits.is_sound(width) && self.materiality.is_sound(width), "limits")
     }
 }

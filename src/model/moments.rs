@@ -5,7 +5,9 @@ use std::ops::Range;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par};
 
-use super::signals::{Signals, batches, count};
+use super::parallel;
+use super::runs::{Runs, batches, count, split};
+use super::signals::Signals;
 
 /// Rows summed in single precision before the sum moves to double.
 const BATCH: usize = 512;
@@ -65,6 +67,13 @@ impl Moments {
         Self { count: count(runs) as f64, sums, products }
     }
 
+    /// For each set of rows. Each is summed in halves, which share out more evenly among cores.
+    pub fn of_each(signals: &Signals, sets: &[Runs], lags: usize) -> Vec<Self> {
+        let halves = sets.iter().flat_map(|runs| split(runs, 2));
+        let mut halves = parallel::map(halves, |runs| Self::of(signals, &runs, lags)).into_iter();
+        std::iter::from_fn(|| Some(halves.next()?.combined(1.0, &halves.next()?))).collect()
+    }
+
     /// These rows with (`sign` 1) or without (`sign` -1) the other rows.
     pub fn combined(mut self, sign: f64, other: &Self) -> Self {
         self.count += sign * other.count;
@@ -87,9 +96,9 @@ impl Moments {
         self.sums.iter().enumerate().map(scale).collect()
     }
 
-    /// The covariance of the scaled columns about the given means.
+    /// The covariance of the scaled columns about the given means, for as many as are given.
     pub fn covariance(&self, means: &[f64], scales: &[f64]) -> Mat<f64> {
-        let columns = self.sums.len();
+        let columns = means.len();
         let mut covariance = Mat::zeros(columns, columns);
         for j in 0..columns {
             for i in j..columns {

@@ -2,27 +2,67 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A signal is cut off at this many deviations, so that no square overflows.
+/// A signal is cut off here, so that no square overflows.
 const LARGEST_SIGNAL: f64 = 1e6;
+/// Zero reads -200 dB.
+const LEAST_AMPLITUDE: f64 = 1e-10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Treatment {
-    /// The signal is the distance from the training mean.
+    /// The PCA sees its level.
     Level,
-    /// It wanders, so the signal is its change.
+    /// It wanders, so the PCA sees its change from one sample to the next.
     Change,
     /// It hardly moves, and stays outside the PCA.
     Steady,
 }
 
+/// From a reading to its level: a number of modest size, which single precision can hold.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Scale {
+    /// The reading is an amplitude, taken in dB.
+    pub decibels: bool,
+    pub centre: f64,
+    pub gain: f64,
+}
+
+impl Scale {
+    /// NaN for a reading that is missing or infinite.
+    #[inline(always)]
+    pub fn level(&self, reading: f64) -> f32 {
+        if !reading.is_finite() {
+            return f32::NAN;
+        }
+        ((self.linear(reading) - self.centre) * self.gain).clamp(-LARGEST_SIGNAL, LARGEST_SIGNAL)
+            as f32
+    }
+
+    /// The reading on the scale where changes add up.
+    #[inline(always)]
+    pub fn linear(&self, reading: f64) -> f64 {
+        if self.decibels { 20.0 * reading.max(LEAST_AMPLITUDE).log10() } else { reading }
+    }
+
+    pub fn reading(&self, level: f32) -> f64 {
+        let linear = self.centre + f64::from(level) / self.gain;
+        if self.decibels { 10f64.powf(linear.min(6000.0) / 20.0) } else { linear }
+    }
+}
+
+/// Apart from the scale, all is in levels.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub treatment: Treatment,
-    pub mean: f64,
-    pub deviation: f64,
-    /// Repeating a value for this many samples means frozen; `None` if that cannot be told.
-    pub frozen_after: Option<u32>,
+    pub scale: Scale,
+    pub mean: f32,
+    pub deviation: f32,
+    /// The least and the most in training.
+    pub range: [f32; 2],
+    /// How far from the middle of its range it may go, where the PCA does not see its level.
+    pub leeway: Option<f32>,
+    /// The most repeats of one value in training; `None` if it may rest for any time.
+    pub longest_rest: Option<u32>,
 }
 
 impl Profile {
@@ -30,22 +70,25 @@ impl Profile {
         self.treatment != Treatment::Steady
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.mean.is_finite()
-            && self.deviation.is_finite()
-            && (self.deviation > 0.0 || !self.is_modelled())
+    pub fn middle(&self) -> f32 {
+        (self.range[0] + self.range[1]) / 2.0
     }
 
-    /// The signal for a reading. `baseline` is the channel's state, NaN after a gap.
+    pub fn is_sound(&self) -> bool {
+        let numbers = [self.mean, self.deviation, self.range[0], self.range[1]];
+        numbers.iter().all(|number| number.is_finite())
+            && self.scale.centre.is_finite()
+            && self.scale.gain.is_normal()
+            && self.leeway.is_none_or(|leeway| leeway > 0.0)
+    }
+
+    /// What the PCA sees. The previous level is NaN after a gap.
     #[inline(always)]
-    pub fn signal(&self, value: f64, baseline: &mut f64) -> f32 {
-        if self.treatment == Treatment::Level {
-            *baseline = self.mean;
-        } else if baseline.is_nan() {
-            *baseline = value;
+    pub fn signal(&self, level: f32, previous: f32) -> f32 {
+        match self.treatment {
+            Treatment::Change if previous.is_nan() => 0.0,
+            Treatment::Change => level - previous,
+            Treatment::Level | Treatment::Steady => level,
         }
-        let signal = ((value - *baseline) / self.deviation).clamp(-LARGEST_SIGNAL, LARGEST_SIGNAL);
-        *baseline = value;
-        signal as f32
     }
 }

@@ -1,11 +1,13 @@
 //! From a lagged row to its scores, its residual and the surprise in its newest sample.
 
+use std::ops::RangeInclusive;
+
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::FitError;
 use super::components::Eigen;
-use super::matrix::{Matrix, dot};
+use super::matrix::{Matrix, add_scaled, dot};
 
 /// No component is trusted to be quieter than this: it is near the rounding of the sums.
 pub(super) const LEAST_VARIANCE: f64 = 1e-5;
@@ -50,9 +52,7 @@ impl Projection {
         // covariance of the prediction error.
         let precision = weighted * vectors.transpose();
         let error = Eigen::of(precision.subcols(0, width))?;
-        let root =
-            Mat::from_fn(width, width, |i, j| error.vectors[(i, j)] / error.values[j].sqrt());
-        let whitener = root * error.vectors.transpose() * precision;
+        let whitener = error.rebuilt(|value| value.sqrt().recip()) * precision;
         let rounded = |values: &[f64]| values.iter().map(|&value| value as f32).collect();
         let eigenvalues = eigen.values[..kept].iter().map(|value| value.max(LEAST_VARIANCE) as f32);
         Ok(Self {
@@ -73,6 +73,10 @@ impl Projection {
         self.means.len()
     }
 
+    pub fn lags(&self) -> usize {
+        self.columns() / self.width() - 1
+    }
+
     pub fn components(&self) -> usize {
         self.eigenvalues.len()
     }
@@ -85,6 +89,10 @@ impl Projection {
         self.loadings.column(component)[column]
     }
 
+    pub fn mean(&self, column: usize) -> f32 {
+        self.means[column]
+    }
+
     pub fn scale(&self, column: usize) -> f32 {
         self.scales[column]
     }
@@ -92,6 +100,16 @@ impl Projection {
     /// What one deviation in a column adds to the surprise.
     pub fn signature(&self, column: usize) -> &[f32] {
         self.whitener.column(column)
+    }
+
+    /// What a lasting step of one unit in a channel's signal adds to the surprise, once it has
+    /// reached these lags.
+    pub fn step_signature(&self, channel: usize, lags: RangeInclusive<usize>) -> Vec<f32> {
+        let mut signature = vec![0.0; self.width()];
+        for column in lags.map(|lag| lag * self.width() + channel) {
+            add_scaled(&mut signature, self.scale(column), self.signature(column));
+        }
+        signature
     }
 
     pub(super) fn is_sound(&self, width: usize, lags: usize) -> bool {

@@ -1,82 +1,85 @@
-//! The training data as the PCA sees it. Lagged rows are only ever stacked a few at a time.
+//! The training data in single precision: first as levels, then in place as the PCA's signals.
+//! Lagged rows are only ever stacked a few at a time.
 
 use std::ops::Range;
 
-use super::TrainingData;
-use super::profile::Profile;
+use super::profile::{Profile, Scale, Treatment};
+use super::runs::{Runs, joined};
+use super::{TrainingData, parallel};
 
-/// Stretches of lagged rows, each row named by its newest sample.
-pub(super) type Runs = Vec<Range<usize>>;
-
-pub(super) fn count(runs: &[Range<usize>]) -> usize {
-    runs.iter().map(Range::len).sum()
-}
-
-/// Cuts the rows into consecutive parts of equal size.
-pub(super) fn split(runs: &[Range<usize>], parts: usize) -> Vec<Runs> {
-    let total = count(runs);
-    let part = |index: usize| {
-        let (from, to) = (index * total / parts, (index + 1) * total / parts);
-        let mut before = 0;
-        let pieces = runs.iter().map(|run| {
-            let at = |position: usize| run.start + position.saturating_sub(before).min(run.len());
-            let piece = at(from)..at(to);
-            before += run.len();
-            piece
-        });
-        pieces.filter(|piece| !piece.is_empty()).collect()
-    };
-    (0..parts).map(part).collect()
-}
-
-/// The same rows in pieces of at most `size`.
-pub(super) fn batches(runs: &[Range<usize>], size: usize) -> impl Iterator<Item = Range<usize>> {
-    runs.iter().flat_map(move |run| {
-        run.clone().step_by(size).map(move |start| start..run.end.min(start + size))
-    })
-}
+const ROWS_A_JOB: usize = 4096;
 
 pub(super) struct Signals {
     values: Vec<f32>,
     pub width: usize,
-    /// The stretches of samples without a gap.
-    stretches: Vec<Range<usize>>,
 }
 
 impl Signals {
-    pub fn new(data: &TrainingData, kept: &[(usize, Profile)]) -> Self {
-        let modelled: Vec<_> = kept.iter().filter(|(_, profile)| profile.is_modelled()).collect();
-        let width = modelled.len();
-        let starts = || data.starts.iter().copied();
-        let stretches: Vec<_> = (std::iter::once(0).chain(starts()))
-            .zip(starts().chain([data.rows()]))
-            .map(|(start, end)| start..end)
-            .collect();
-        let first_value = |channel: usize| {
-            (0..data.rows()).map(|row| data.row(row)[channel]).find(|value| value.is_finite())
-        };
-        let mut held: Vec<_> =
-            modelled.iter().map(|(channel, _)| first_value(*channel).unwrap_or(0.0)).collect();
-        let mut values = Vec::with_capacity(width * data.rows());
-        for stretch in &stretches {
-            let mut baselines = vec![f64::NAN; width];
-            for row in stretch.clone().map(|row| data.row(row)) {
-                let channels = modelled.iter().zip(&mut held).zip(&mut baselines);
-                values.extend(channels.map(|(((channel, profile), held), baseline)| {
-                    if row[*channel].is_finite() {
-                        *held = row[*channel];
-                    }
-                    profile.signal(*held, baseline)
-                }));
+    /// The level of every channel, NaN where it is missing.
+    pub fn levels(data: &TrainingData, scales: &[Scale]) -> Self {
+        let width = scales.len();
+        let mut values = vec![0.0; data.values.len()];
+        let job = ROWS_A_JOB * width;
+        parallel::map(values.chunks_mut(job).zip(data.values.chunks(job)), |(levels, readings)| {
+            for (levels, readings) in levels.chunks_mut(width).zip(readings.chunks(width)) {
+                for ((level, &reading), scale) in levels.iter_mut().zip(readings).zip(scales) {
+                    *level = scale.level(reading);
+                }
             }
-        }
-        Self { values, width, stretches }
+        });
+        Self { values, width }
     }
 
-    /// Every lagged row that spans no gap.
-    pub fn runs(&self, lags: usize) -> Runs {
-        let runs = self.stretches.iter().map(|stretch| stretch.start + lags..stretch.end);
-        runs.filter(|run| !run.is_empty()).collect()
+    pub fn forget(&mut self, row: usize, column: usize) {
+        self.values[row * self.width + column] = f32::NAN;
+    }
+
+    /// Keeps only these columns, which ascend.
+    pub fn narrow(&mut self, columns: &[usize]) {
+        if columns.len() < self.width {
+            let rows = self.values.len() / self.width;
+            for row in 0..rows {
+                for (to, from) in columns.iter().enumerate() {
+                    self.values[row * columns.len() + to] = self.values[row * self.width + from];
+                }
+            }
+            self.width = columns.len();
+            self.values.truncate(rows * self.width);
+        }
+    }
+
+    /// Turns levels into signals, holding the last value where one is missing. Each column comes
+    /// with its profile and whether any is. Gives the samples in which a value was held.
+    pub fn finish(&mut self, columns: &[(&Profile, bool)], stretches: &[Range<usize>]) -> Runs {
+        let mut to_change: Vec<_> = (columns.iter().enumerate())
+            .filter(|(_, (profile, holes))| *holes || profile.treatment == Treatment::Change)
+            .map(|(column, (profile, _))| {
+                let mut levels = self.values[column..].iter().step_by(self.width);
+                (column, profile, levels.find(|level| !level.is_nan()).copied().unwrap_or(0.0))
+            })
+            .collect();
+        let mut incomplete = Vec::new();
+        for stretch in stretches {
+            for row in stretch.clone() {
+                let mut complete = true;
+                for (column, profile, held) in &mut to_change {
+                    let cell = &mut self.values[row * self.width + *column];
+                    let previous = if row == stretch.start { f32::NAN } else { *held };
+                    if cell.is_nan() {
+                        complete = false;
+                    } else {
+                        *held = *cell;
+                    }
+                    *cell = profile.signal(*held, previous);
+                }
+                incomplete.extend((!complete).then_some(row));
+            }
+        }
+        joined(incomplete)
+    }
+
+    pub fn sample(&self, sample: usize) -> &[f32] {
+        self.samples(sample..sample + 1)
     }
 
     pub fn samples(&self, samples: Range<usize>) -> &[f32] {
@@ -87,7 +90,7 @@ impl Signals {
     pub fn stack(&self, rows: Range<usize>, lags: usize, stacked: &mut Vec<f32>) {
         stacked.clear();
         for sample in rows.flat_map(|row| (row - lags..=row).rev()) {
-            stacked.extend_from_slice(self.samples(sample..sample + 1));
+            stacked.extend_from_slice(self.sample(sample));
         }
     }
 }

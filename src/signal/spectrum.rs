@@ -122,9 +122,10 @@ impl Spectrum {
             let name = format!("{source} {low:.decimals$}-{high:.decimals$} {unit}");
             Channel { name, kind: ChannelKind::Band }
         });
-        let summaries = SUMMARIES
-            .iter()
-            .map(|name| Channel { name: format!("{source} {name}"), kind: ChannelKind::Summary });
+        let summaries = SUMMARIES.map(|name| Channel {
+            name: format!("{source} {name}"),
+            kind: if name == "rms" { ChannelKind::Overall } else { ChannelKind::Summary },
+        });
         bands.chain(summaries).collect()
     }
 

@@ -1,0 +1,59 @@
+//! Reasons to distrust a model, in plain words.
+
+use super::Detector;
+
+/// Below this, the small components are mostly noise.
+const ROWS_A_COLUMN: usize = 3;
+const NAMED: usize = 5;
+
+pub(super) fn of(detector: &Detector) -> Vec<String> {
+    let model = &detector.model;
+    let (rows, columns) = (model.diagnostics().rows, model.projection.columns());
+    let mut cautions = Vec::new();
+
+    let sensitivity = detector.sensitivity();
+    let channels = model.channels().iter().zip(&sensitivity);
+    let blind: Vec<_> = channels.filter(|(_, it)| it.blind).map(|(it, _)| &*it.name).collect();
+    if !blind.is_empty() {
+        let mut names = blind[..blind.len().min(NAMED)].join(", ");
+        if blind.len() > NAMED {
+            names += &format!(" and {} more", blind.len() - NAMED);
+        }
+        cautions.push(format!(
+            "The model is blind to all but gross lasting changes in {names}. Train on a longer \
+             or steadier stretch, without stops, running in or faults."
+        ));
+    }
+
+    if model.is_textbook() {
+        cautions.push(
+            "Textbook limits assume independent, normal samples and ignore the false-alarm rate \
+             asked for. Use them to compare with other tools, not to watch a machine."
+                .into(),
+        );
+    } else if rows as f64 * detector.chance < 1.0 {
+        let seen = in_words(rows as f64 * model.period_seconds());
+        let needed = in_words(model.period_seconds() / detector.chance);
+        cautions.push(format!(
+            "The data is too short to vouch for one false alarm in {needed}: it covers {seen}, \
+             and the limits are extrapolated from that. Replay more healthy history to check \
+             them, or train on every load and season that the machine meets."
+        ));
+    }
+
+    if rows < ROWS_A_COLUMN * columns {
+        cautions.push(format!(
+            "{rows} rows are few for {columns} columns, so small faults will be missed. Train on \
+             {} rows or more, or use fewer lags or channels.",
+            ROWS_A_COLUMN * columns
+        ));
+    }
+    cautions
+}
+
+fn in_words(seconds: f64) -> String {
+    let units = [(86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
+    let (size, name) =
+        units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "seconds"));
+    format!("{:.0} {name}", seconds / size)
+}
