@@ -1,0 +1,85 @@
+//! Influx line protocol, parsed into the shape of Telegraf's JSON so that one mapping reads both.
+
+use super::{
+    batch::{Batch, Span, Value},
+    scalar,
+    tree::{Kind, Tree},
+};
+use crate::names::excerpt;
+
+pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), String> {
+    let [name, tags, fields, timestamp] =
+        ["name", "tags", "fields", "timestamp"].map(|key| batch.keep(key));
+    let lines = tree.push(Span::default(), Kind::List)?;
+    for line in
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let malformed = || format!("{} is not line protocol", excerpt(line));
+        let mut rest = line;
+        let point = tree.push(Span::default(), Kind::Object)?;
+        let measurement = token(&mut rest, &[',', ' '], batch);
+        tree.push(name, Kind::Leaf(Value::Text(measurement)))?;
+
+        let parent = tree.push(tags, Kind::Object)?;
+        while skip(&mut rest, ',') {
+            let key = token(&mut rest, &['='], batch);
+            skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
+            tree.push(key, Kind::Leaf(Value::Text(token(&mut rest, &[',', ' '], batch))))?;
+        }
+        tree.close(parent);
+
+        let parent = tree.push(fields, Kind::Object)?;
+        rest = rest.trim_start();
+        loop {
+            let key = token(&mut rest, &['='], batch);
+            skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
+            tree.push(key, Kind::Leaf(field(&mut rest, batch).ok_or_else(malformed)?))?;
+            if !skip(&mut rest, ',') {
+                break;
+            }
+        }
+        tree.close(parent);
+
+        if !rest.is_empty() {
+            let count = rest.trim().parse().map_err(|_| malformed())?;
+            tree.push(timestamp, Kind::Leaf(Value::Number(count)))?;
+        }
+        tree.close(point);
+    }
+    tree.close(lines);
+    Ok(())
+}
+
+fn skip(rest: &mut &str, mark: char) -> bool {
+    rest.strip_prefix(mark).inspect(|after| *rest = after).is_some()
+}
+
+/// Keeps the text up to the first of `ends` that no backslash protects.
+fn token(rest: &mut &str, ends: &[char], batch: &mut Batch) -> Span {
+    let start = batch.text.len();
+    loop {
+        let (plain, after) =
+            rest.split_at(rest.find(|c| c == '\\' || ends.contains(&c)).unwrap_or(rest.len()));
+        batch.text.push_str(plain);
+        *rest = after;
+        if !skip(rest, '\\') {
+            return Span::new(start, batch.text.len());
+        }
+        let escaped = [',', ' ', '=', '"', '\\'].into_iter().find(|mark| skip(rest, *mark));
+        batch.text.push(escaped.unwrap_or('\\'));
+    }
+}
+
+fn field(rest: &mut &str, batch: &mut Batch) -> Option<Value> {
+    if skip(rest, '"') {
+        let text = token(rest, &['"'], batch);
+        return skip(rest, '"').then_some(Value::Text(text));
+    }
+    let (word, after) = rest.split_at(rest.find([',', ' ']).unwrap_or(rest.len()));
+    *rest = after;
+    Some(Value::Number(match word {
+        "t" | "T" => 1.0,
+        "f" | "F" => 0.0,
+        _ => scalar::number(word.strip_suffix(['i', 'u']).unwrap_or(word))?,
+    }))
+}

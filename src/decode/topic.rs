@@ -1,0 +1,168 @@
+//! Topic patterns: MQTT filters in which `{device}` and `{channel}` name a level.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Level {
+    Literal(String),
+    Any,
+    Rest,
+    Device,
+    Channel,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern {
+    text: String,
+    levels: Vec<Level>,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.starts_with("$share/") {
+            return Err(
+                "a shared subscription deals one device's samples out in turn, which corrupts \
+                        the lag window; divide devices between instances by topic instead"
+                    .into(),
+            );
+        }
+        if text.is_empty() || text.len() > 1024 || text.contains(char::is_control) {
+            return Err("a topic has 1 to 1024 bytes and no control characters".into());
+        }
+        let last = text.split('/').count() - 1;
+        let levels = text.split('/').enumerate().map(|(index, level)| match level {
+            "+" => Ok(Level::Any),
+            "#" if index == last => Ok(Level::Rest),
+            "{device}" => Ok(Level::Device),
+            "{channel}" => Ok(Level::Channel),
+            _ if level.contains(['+', '#', '{', '}']) => Err(format!(
+                "`{level}` cannot be a topic level: +, {{device}} and {{channel}} each fill a whole \
+                 level, and # comes last"
+            )),
+            _ => Ok(Level::Literal(level.into())),
+        });
+        Ok(Self { levels: levels.collect::<Result<_, _>>()?, text })
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.text
+    }
+}
+
+impl std::str::FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_string().try_into()
+    }
+}
+
+impl Pattern {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn filter(&self) -> String {
+        self.text.replace("{device}", "+").replace("{channel}", "+")
+    }
+
+    pub fn names_device(&self) -> bool {
+        self.levels.contains(&Level::Device)
+    }
+
+    pub fn names_channel(&self) -> bool {
+        self.levels.contains(&Level::Channel)
+    }
+
+    pub fn matches(&self, topic: &str) -> bool {
+        // Bytes, because this runs for every message and `split` costs three times as much.
+        let mut rest = Some(topic.as_bytes());
+        for level in &self.levels {
+            let text = match (level, rest) {
+                (Level::Rest, _) => return true,
+                (_, None) => return false,
+                (_, Some(text)) => text,
+            };
+            let end = text.iter().position(|&byte| byte == b'/').unwrap_or(text.len());
+            if matches!(level, Level::Literal(literal) if literal.as_bytes() != &text[..end]) {
+                return false;
+            }
+            rest = text.get(end + 1..);
+        }
+        rest.is_none()
+    }
+
+    /// Appends the levels of `topic` that stand under `{device}`, joined by slashes.
+    pub fn device(&self, topic: &str, into: &mut String) {
+        self.capture(&Level::Device, topic, into);
+    }
+
+    pub fn channel(&self, topic: &str, into: &mut String) {
+        self.capture(&Level::Channel, topic, into);
+    }
+
+    fn capture(&self, wanted: &Level, topic: &str, into: &mut String) {
+        let start = into.len();
+        for (level, text) in self.levels.iter().zip(topic.split(['/'])) {
+            if level == wanted {
+                into.push_str(if into.len() > start { "/" } else { "" });
+                into.push_str(text);
+            }
+        }
+    }
+}
+
+/// The filters without those that another covers, as brokers deliver once for each match.
+pub fn without_overlap(mut filters: Vec<String>) -> Vec<String> {
+    filters.sort();
+    filters.dedup();
+    let covers = |wide: &str, narrow: &str| {
+        wide != narrow
+            && (wide.ends_with('#') || !narrow.ends_with('#'))
+            && wide.starts_with('$') == narrow.starts_with('$')
+            && wide.parse().is_ok_and(|wide: Pattern| wide.matches(narrow))
+            && (!narrow.ends_with('#') || wide.split('/').count() <= narrow.split('/').count())
+    };
+    filters
+        .iter()
+        .filter(|narrow| !filters.iter().any(|wide| covers(wide, narrow)))
+        .cloned()
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_match_as_mqtt_filters_do() {
+        let pattern: Pattern = "te/device/{device}///m/#".parse().unwrap();
+        assert!(
+            pattern.matches("te/device/p7///m/vibration") && pattern.matches("te/device/p7///m")
+        );
+        assert!(!pattern.matches("te/device/p7/m/vibration"));
+        let pattern: Pattern = "{device}/{device}/+".parse().unwrap();
+        assert!(!pattern.matches("a/b") && !pattern.matches("a/b/c/d"));
+        let mut device = String::new();
+        pattern.device("line1/pump7/x", &mut device);
+        assert_eq!(device, "line1/pump7");
+    }
+
+    #[test]
+    fn unsound_patterns_are_refused() {
+        for text in ["$share/group/plant/#", "a/#/b", "pump{device}", "{machine}", ""] {
+            assert!(text.parse::<Pattern>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn covered_filters_are_not_subscribed_twice() {
+        let filters = ["a/+/c", "a/b/c", "a/b/c", "b/#", "b/+", "b/+/#", "c/+"].map(String::from);
+        assert_eq!(without_overlap(filters.to_vec()), ["a/+/c", "b/#", "c/+"]);
+    }
+}

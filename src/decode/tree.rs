@@ -1,0 +1,66 @@
+//! A parsed payload as a flat list of nodes, each followed by its descendants.
+
+use super::batch::{Batch, Span, Value};
+use crate::limits;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Leaf(Value),
+    Object,
+    List,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub key: Span,
+    pub kind: Kind,
+    /// The index after its last descendant.
+    end: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Tree {
+    pub nodes: Vec<Node>,
+}
+
+impl Tree {
+    #[inline]
+    pub fn push(&mut self, key: Span, kind: Kind) -> Result<usize, String> {
+        let index = self.nodes.len();
+        if index >= limits::MESSAGE_VALUES {
+            return Err(format!("it has more than {} values", limits::MESSAGE_VALUES));
+        }
+        self.nodes.push(Node { key, kind, end: index as u32 + 1 });
+        Ok(index)
+    }
+
+    /// Makes everything pushed since `parent` its descendants.
+    pub fn close(&mut self, parent: usize) {
+        self.nodes[parent].end = self.nodes.len() as u32;
+    }
+
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {
+        let (mut next, end) = (parent + 1, self.nodes[parent].end as usize);
+        std::iter::from_fn(move || {
+            let child = (next < end).then_some(next)?;
+            next = self.nodes[child].end as usize;
+            Some(child)
+        })
+    }
+
+    pub fn is_named(&self, batch: &Batch, node: usize, name: &str) -> bool {
+        let key = self.nodes[node].key;
+        key.len() == name.len() && batch.bytes(key).eq_ignore_ascii_case(name.as_bytes())
+    }
+
+    pub fn member(&self, batch: &Batch, parent: usize, name: &str) -> Option<usize> {
+        self.children(parent).find(|&child| self.is_named(batch, child, name))
+    }
+
+    pub fn leaf(&self, node: usize) -> Option<Value> {
+        match self.nodes[node].kind {
+            Kind::Leaf(value) => Some(value),
+            Kind::Object | Kind::List => None,
+        }
+    }
+}

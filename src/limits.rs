@@ -1,0 +1,17 @@
+//! The stated limits on what users bring. `docs/operating.md` lists them.
+
+pub const PAYLOAD_BYTES: usize = 16 << 20;
+pub const NESTING: usize = 32;
+/// Values in one message. An array of numbers counts as one.
+pub const MESSAGE_VALUES: usize = 200_000;
+/// Of a device or a channel.
+pub const NAME_BYTES: usize = 256;
+pub const DEVICES: usize = 20_000;
+/// Columns or tags of one device in a history, used or not.
+pub const CHANNELS: usize = 20_000;
+pub const MODES: usize = 64;
+pub const SPARKPLUG_METRICS: usize = 1_000_000;
+pub const OUTBOX_EVENTS: usize = 50_000;
+pub const JOURNAL_ENTRIES: usize = 50_000;
+pub const SHELF_DAYS: i64 = 30;
+pub const COMMAND_BYTES: usize = 4096;
