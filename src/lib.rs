@@ -3,13 +3,17 @@
 //! `docs/architecture.md` describes the layers. Imports run from the later ones to the earlier.
 
 // Pure: no socket, file or clock.
+pub mod alarm;
 pub mod decode;
 pub mod detect;
+pub mod engine;
 pub mod limits;
 pub mod model;
 pub mod names;
 pub mod signal;
 pub mod time;
+pub mod train;
+pub mod trained;
 
 // Adapters: files.
 pub mod simulate;

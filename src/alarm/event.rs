@@ -1,0 +1,150 @@
+//! Events and commands, as they travel over MQTT.
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::{
+    detect::Severity,
+    time::{Length, Time},
+};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// About the machine.
+    #[default]
+    Condition,
+    /// About its sensors, or the way from them.
+    Data,
+}
+
+impl Kind {
+    pub const ALL: [Self; 2] = [Self::Condition, Self::Data];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Condition => "condition",
+            Self::Data => "data",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    Raised,
+    Escalated,
+    /// Still active, for a new reason.
+    Updated,
+    Cleared,
+    Acknowledged,
+    Shelved,
+    Unshelved,
+    Forgotten,
+}
+
+/// Why a `data` alarm stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Silent,
+    NeverSpoke,
+    Dead,
+    Unreadable,
+    BadQuality,
+    Frozen,
+    UnknownMode,
+    NotScored,
+    NoModel,
+    NoMatch,
+    Refused,
+    Broker,
+    Store,
+    Overload,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contributor {
+    pub channel: String,
+    pub share: f64,
+    /// Absent where it was not a number.
+    pub value: Option<f64>,
+    pub expected: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Component {
+    /// From 1.
+    pub number: usize,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub id: String,
+    pub time: Time,
+    pub device: String,
+    pub alarm: Kind,
+    pub active: bool,
+    /// The last one, if it is no longer active.
+    pub severity: Severity,
+    pub state: State,
+    pub change: Change,
+    /// The id of the event that last asked for attention. Commands must name it.
+    pub occurrence: String,
+    /// When it became active.
+    pub since: Time,
+    pub message: String,
+    #[serde(default)]
+    pub contributors: Vec<Contributor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<Component>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shelved_until: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[serde(alias = "ack")]
+    Acknowledge,
+    Shelve,
+    Unshelve,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    pub command: Action,
+    pub occurrence: String,
+    /// How long to shelve.
+    #[serde(default, rename = "for")]
+    pub length: Option<Length>,
+    #[serde(default)]
+    pub by: Option<String>,
+    #[serde(default)]
+    pub reason: Option<String>,
+}

@@ -1,0 +1,121 @@
+//! The alarm states of ISA-18.2.
+
+use serde::{Deserialize, Serialize};
+
+use super::Change;
+use crate::{detect::Severity, time::Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lifecycle {
+    #[default]
+    Normal,
+    Unacknowledged(Severity),
+    Acknowledged(Severity),
+    /// Over, but nobody has seen it yet.
+    Returned,
+    /// Anything up to `covers` stays quiet until `until`.
+    Shelved {
+        active: Option<Severity>,
+        covers: Severity,
+        until: Time,
+    },
+}
+
+/// The name of a lifecycle's state in events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Normal,
+    Unacknowledged,
+    Acknowledged,
+    Returned,
+    Shelved,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Input {
+    /// Active at this severity. `news` asks for attention even if the severity is no higher.
+    Raise {
+        severity: Severity,
+        news: bool,
+    },
+    Clear,
+    Acknowledge,
+    Shelve {
+        covers: Severity,
+        until: Time,
+    },
+    Unshelve,
+}
+
+impl Lifecycle {
+    pub fn active(self) -> Option<Severity> {
+        match self {
+            Self::Unacknowledged(severity) | Self::Acknowledged(severity) => Some(severity),
+            Self::Shelved { active, .. } => active,
+            Self::Normal | Self::Returned => None,
+        }
+    }
+
+    pub fn state(self) -> State {
+        match self {
+            Self::Normal => State::Normal,
+            Self::Unacknowledged(_) => State::Unacknowledged,
+            Self::Acknowledged(_) => State::Acknowledged,
+            Self::Returned => State::Returned,
+            Self::Shelved { .. } => State::Shelved,
+        }
+    }
+
+    /// The next state and the name of the change, or nothing if `input` changes nothing.
+    pub fn next(self, input: Input) -> Option<(Self, Change)> {
+        use Lifecycle::{Acknowledged, Normal, Returned, Shelved, Unacknowledged};
+        Some(match (self, input) {
+            (Normal | Returned, Input::Raise { severity, .. }) => {
+                (Unacknowledged(severity), Change::Raised)
+            }
+            (
+                Unacknowledged(old) | Acknowledged(old) | Shelved { covers: old, .. },
+                Input::Raise { severity, .. },
+            ) if severity > old => (Unacknowledged(severity), Change::Escalated),
+            (Unacknowledged(old) | Acknowledged(old), Input::Raise { news: true, .. }) => {
+                (Unacknowledged(old), Change::Updated)
+            }
+            (Unacknowledged(_) | Acknowledged(_), Input::Raise { news: false, .. }) => return None,
+            (Shelved { active, covers, until }, Input::Raise { severity, news }) => {
+                let change = match active {
+                    None => Change::Raised,
+                    Some(old) if severity > old => Change::Escalated,
+                    Some(_) if news => Change::Updated,
+                    Some(_) => return None,
+                };
+                (Shelved { active: active.max(Some(severity)), covers, until }, change)
+            }
+
+            (Unacknowledged(_), Input::Clear) => (Returned, Change::Cleared),
+            (Acknowledged(_), Input::Clear) => (Normal, Change::Cleared),
+            (Shelved { active: Some(_), covers, until }, Input::Clear) => {
+                (Shelved { active: None, covers, until }, Change::Cleared)
+            }
+            (Normal | Returned | Shelved { active: None, .. }, Input::Clear) => return None,
+
+            (Unacknowledged(severity), Input::Acknowledge) => {
+                (Acknowledged(severity), Change::Acknowledged)
+            }
+            (Returned, Input::Acknowledge) => (Normal, Change::Acknowledged),
+            (Normal | Acknowledged(_) | Shelved { .. }, Input::Acknowledge) => return None,
+
+            (_, Input::Shelve { covers, until }) => {
+                (Shelved { active: self.active(), covers, until }, Change::Shelved)
+            }
+
+            (Shelved { active, .. }, Input::Unshelve) => {
+                (active.map_or(Normal, Unacknowledged), Change::Unshelved)
+            }
+            (Normal | Unacknowledged(_) | Acknowledged(_) | Returned, Input::Unshelve) => {
+                return None;
+            }
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! What operators are told, and what they have done about it.
+
+mod book;
+mod event;
+mod lifecycle;
+
+pub use book::{Book, Finding, Record};
+pub use event::{Action, Cause, Change, Command, Component, Contributor, Event, Kind};
+pub use lifecycle::{Lifecycle, State};

@@ -1,0 +1,210 @@
+//! From one device's frames to scores and events.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use super::{
+    Mode, Profile, Sample, Scored, blame,
+    context::Context,
+    quality::{Quality, UNSCORED_ROWS},
+    snapshot::Point,
+};
+use crate::{
+    alarm::{Book, Kind},
+    detect::{Memory, Score, Severity, Tracker},
+    signal::{
+        align::Frame,
+        operation::{Gate, Phase, mode_code},
+    },
+    time::{Micros, SECOND, Time},
+};
+
+const RECENT_POINTS: usize = 120;
+const RECENT_SPACING: Micros = SECOND / 4;
+
+pub struct Judge {
+    pub name: Arc<str>,
+    pub profile: Arc<Profile>,
+    pub scores_every: Micros,
+    pub quality: Quality,
+    pub phase: Phase,
+    /// The last text on the mode channel.
+    pub mode_text: String,
+    pub time: Option<Time>,
+    pub score: Option<Score>,
+    pub recent: VecDeque<Point>,
+    gate: Gate,
+    /// One for each mode, from its first use.
+    trackers: Box<[Option<Tracker>]>,
+    /// The mode of the last frame, if it reached a tracker.
+    current: Option<usize>,
+    severity: Option<Severity>,
+    unscored_rows: u32,
+    next_scores: Micros,
+    next_point: Micros,
+}
+
+impl Judge {
+    pub fn new(name: Arc<str>, profile: Arc<Profile>, scores_every: Micros, book: &Book) -> Self {
+        Self {
+            quality: Quality::new(&profile, book.active(&name, Kind::Data)),
+            severity: book.active(&name, Kind::Condition).map(|event| event.severity),
+            trackers: profile.modes.iter().map(|_| None).collect(),
+            name,
+            profile,
+            scores_every,
+            phase: Phase::Unknown,
+            mode_text: String::new(),
+            time: None,
+            score: None,
+            recent: VecDeque::new(),
+            gate: Gate::default(),
+            current: None,
+            unscored_rows: 0,
+            next_scores: Micros::MIN,
+            next_point: Micros::MIN,
+        }
+    }
+
+    pub fn memories(&self) -> Vec<Option<Memory>> {
+        self.trackers.iter().map(|tracker| tracker.as_ref().map(Tracker::memory)).collect()
+    }
+
+    pub fn recall(&mut self, memories: &[Option<Memory>]) {
+        for ((tracker, mode), memory) in
+            self.trackers.iter_mut().zip(&self.profile.modes).zip(memories)
+        {
+            if let Some(memory) = memory {
+                tracker.insert(Tracker::new(&mode.detector)).recall(&mode.detector, memory);
+            }
+        }
+    }
+
+    /// The mode and tracker of the last frame.
+    pub fn tracking(&self) -> Option<(&Mode, &Tracker)> {
+        let index = self.current?;
+        Some((&self.profile.modes[index], self.trackers[index].as_ref()?))
+    }
+
+    pub fn take(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
+        let step = self.time.replace(frame.time).map_or(0, |before| frame.time - before);
+        context.shared.counts.gaps += u64::from(frame.after_gap);
+        self.quality.observe(frame.values);
+        let mode = self.mode_of(frame);
+        self.score = mode.and_then(|mode| self.track(mode, frame, context));
+        self.current = mode;
+        match (self.score, mode) {
+            (None, Some(mode)) => {
+                self.unscored_rows = self.unscored_rows.saturating_add(1);
+                if self.unscored_rows
+                    > self.profile.modes[mode].detector.model().lags() as u32 + UNSCORED_ROWS
+                {
+                    self.quality.set_not_scored(Some(step));
+                }
+            }
+            _ => {
+                self.unscored_rows = 0;
+                self.quality.set_not_scored(None);
+            }
+        }
+        if std::mem::take(&mut self.quality.changed) {
+            context.settle(&self.name, Kind::Data, frame.time, self.quality.finding(&self.profile));
+        }
+        self.report(frame.time, context);
+    }
+
+    /// Which of the profile's modes the machine is running in.
+    fn mode_of(&mut self, frame: Frame<'_>) -> Option<usize> {
+        let profile = &self.profile;
+        self.phase =
+            self.gate.step(&profile.operation, profile.gate_slots, frame.time, frame.values);
+        let Phase::Running(value) = self.phase else { return None };
+        let found = profile.modes.iter().position(|mode| mode.value == value);
+        let unknown = profile.operation.mode.as_ref().filter(|_| found.is_none());
+        self.quality.set_unknown_mode(unknown.map(|channel| {
+            match mode_code(&self.mode_text) == value {
+                true => self.mode_text.clone(),
+                false => channel.describe(value),
+            }
+        }));
+        found
+    }
+
+    fn track(
+        &mut self,
+        index: usize,
+        frame: Frame<'_>,
+        context: &mut Context<'_>,
+    ) -> Option<Score> {
+        let mode = &self.profile.modes[index];
+        let tracker = self.trackers[index].get_or_insert_with(|| Tracker::new(&mode.detector));
+        if frame.after_gap || self.current != Some(index) {
+            tracker.gap();
+        }
+        if self.current != Some(index) && tracker.severity() != self.severity {
+            tracker.hold(self.severity);
+        }
+        let shared = &mut *context.shared;
+        let sample = match &mode.picks {
+            Some(picks) => {
+                shared.picked.clear();
+                shared.picked.extend(picks.iter().map(|&slot| frame.values[slot]));
+                &shared.picked
+            }
+            None => &frame.values[..mode.detector.model().channels().len()],
+        };
+        let score = tracker.step(&mode.detector, &mut shared.scratch, sample);
+        if let Some(score) = score {
+            let slot = |channel: usize| mode.picks.as_ref().map_or(channel, |picks| picks[channel]);
+            self.quality.set_frozen(score.frozen, || {
+                tracker.frozen(&mode.detector).into_iter().map(slot).collect()
+            });
+        }
+        // An alarm is never stepped down to a warning: it stands until the machine is normal.
+        let severity =
+            tracker.severity().map(|severity| severity.max(self.severity.unwrap_or(severity)));
+        if severity != self.severity {
+            self.severity = severity;
+            let finding =
+                severity.map(|severity| blame::finding(&self.profile, mode, tracker, severity));
+            context.settle(&self.name, Kind::Condition, frame.time, finding);
+        }
+        score
+    }
+
+    fn report(&mut self, time: Time, context: &mut Context<'_>) {
+        let (steady, mut due) = (context.now.steady, false);
+        match self.score {
+            Some(score) => {
+                context.shared.counts.scored += 1;
+                due = steady >= self.next_scores || self.scores_every == 0;
+                if due {
+                    self.next_scores = steady + self.scores_every;
+                }
+                if context.shared.keeps_recent {
+                    self.remember(Point::new(time, score), steady);
+                }
+            }
+            None => context.shared.counts.unscored += 1,
+        }
+        let scored = self.score.zip(self.tracking()).map(|(score, (mode, tracker))| Scored {
+            score,
+            mode,
+            tracker,
+            due,
+        });
+        context.out.sample(&Sample { device: &self.name, time, scored, severity: self.severity });
+    }
+
+    fn remember(&mut self, point: Point, steady: Micros) {
+        match self.recent.back_mut() {
+            Some(last) if steady < self.next_point => last.absorb(point),
+            _ => {
+                if self.recent.len() == RECENT_POINTS {
+                    self.recent.pop_front();
+                }
+                self.recent.push_back(point);
+                self.next_point = steady + self.scores_every.max(RECENT_SPACING);
+            }
+        }
+    }
+}

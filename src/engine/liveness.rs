@@ -1,0 +1,315 @@
+//! Silence: of a device, of many at once, and of a monitor that hears nothing.
+
+use super::{Engine, Output, context::Context, fleet::Device};
+use crate::{
+    alarm::{Cause, Finding, Kind},
+    names::list,
+    time::{Length, MINUTE, Micros, Now, SECOND},
+};
+
+/// This many devices going quiet together have one cause, and get one event.
+const CROWD: usize = 5;
+/// Faulty messages in a row that raise `data` without waiting for `stale_after`.
+const FAULTY_MESSAGES: u8 = 10;
+const SWEEP_SPACING: Micros = SECOND / 10;
+/// How long a device that no monitor claims may stay quiet.
+const ORPHAN_STALE: Micros = 10 * MINUTE;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hearing {
+    /// Known only from a retained message, so nothing is expected of it.
+    Unexpected,
+    Listening,
+    /// It has its own `data` alarm.
+    Silent,
+    /// Its monitor's alarm speaks for it.
+    InCrowd,
+}
+
+#[derive(Debug)]
+pub struct Pulse {
+    pub hearing: Hearing,
+    pub heard: Micros,
+    pub has_spoken: bool,
+    /// Its death would be announced, so silence means nothing.
+    pub vouched_for: bool,
+    faulty_messages: u8,
+    /// Why its last message was no use.
+    pub complaint: Option<Box<Finding>>,
+}
+
+impl Pulse {
+    pub fn new(steady: Micros) -> Self {
+        Self {
+            hearing: Hearing::Listening,
+            heard: steady,
+            has_spoken: false,
+            vouched_for: false,
+            faulty_messages: 0,
+            complaint: None,
+        }
+    }
+
+    /// Notes a usable message. Returns whether the device had been given up on.
+    pub fn beat(&mut self, steady: Micros) -> bool {
+        (self.heard, self.has_spoken, self.faulty_messages, self.complaint) =
+            (steady, true, 0, None);
+        std::mem::replace(&mut self.hearing, Hearing::Listening) != Hearing::Listening
+    }
+
+    /// Notes a faulty message. Returns whether that is now enough for an alarm.
+    pub fn falter(&mut self, finding: Finding) -> bool {
+        self.faulty_messages = self.faulty_messages.saturating_add(1);
+        self.complaint = Some(Box::new(finding));
+        self.vouched_for = false;
+        if self.hearing == Hearing::Unexpected {
+            self.hearing = Hearing::Listening;
+        }
+        self.faulty_messages == FAULTY_MESSAGES
+    }
+}
+
+/// What a monitor has heard since the configuration was loaded.
+#[derive(Debug, Default)]
+pub struct Reception {
+    pub since: Micros,
+    pub has_devices: bool,
+    pub complaint: Option<String>,
+    /// Whether its alarm stands for a crowd of silent devices.
+    pub crowd: bool,
+}
+
+impl Device {
+    /// Raises its own `data` alarm for having nothing usable to say.
+    pub fn give_up(&mut self, context: &mut Context<'_>) {
+        let quiet = Length(context.now.steady - self.pulse.heard);
+        let channels = self.profile().map(|profile| profile.sources()).unwrap_or_default();
+        let finding = match self.pulse.complaint.as_deref() {
+            Some(complaint) => complaint.clone(),
+            None if self.monitor.is_none() => Finding::data(
+                Cause::Silent,
+                "no monitor hears it any more; if it is gone for good, `offkilter forget` it"
+                    .into(),
+                channels,
+            ),
+            None if self.pulse.has_spoken => {
+                Finding::data(Cause::Silent, format!("no data for {quiet}"), channels)
+            }
+            None => Finding::data(
+                Cause::NeverSpoke,
+                format!("configured, but not heard from in {quiet}"),
+                channels,
+            ),
+        };
+        self.fall_silent(Hearing::Silent, context);
+        context.settle(&self.name, Kind::Data, context.now.wall, Some(finding));
+    }
+
+    fn fall_silent(&mut self, hearing: Hearing, context: &mut Context<'_>) {
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.interrupt(context);
+        }
+        (self.pulse.hearing, self.pulse.vouched_for) = (hearing, false);
+    }
+}
+
+impl Engine {
+    /// The steady time at which `tick` next has work.
+    pub fn next_deadline(&self) -> Micros {
+        self.next_sweep
+    }
+
+    /// Does what waiting has made due. Call it only when no message is queued: under a backlog
+    /// every device looks silent.
+    pub fn tick(&mut self, now: Now, out: &mut dyn Output) {
+        if now.steady < self.next_sweep {
+            return;
+        }
+        self.next_sweep = Micros::MAX;
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        for pipeline in self.fleet.devices.iter_mut().filter_map(|device| device.pipeline.as_mut())
+        {
+            pipeline.advance(context);
+            self.next_sweep = self.next_sweep.min(pipeline.deadline().unwrap_or(Micros::MAX));
+        }
+        if self.link_is_up {
+            self.check_devices(now, out);
+            self.check_monitors(now, out);
+        }
+        self.next_sweep = self.next_sweep.max(now.steady + SWEEP_SPACING);
+    }
+
+    /// While the broker is out of reach nobody is silent, and afterwards everybody starts afresh.
+    pub fn set_link(&mut self, up: bool, now: Now, out: &mut dyn Output) {
+        if std::mem::replace(&mut self.link_is_up, up) == up {
+            return;
+        }
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        for device in self
+            .fleet
+            .devices
+            .iter_mut()
+            .filter(|device| device.pulse.hearing == Hearing::Listening)
+        {
+            // A held value must not outlast a death that we could not hear.
+            if device.profile().is_some_and(|profile| profile.timing.by_exception) {
+                device.fall_silent(Hearing::Listening, context);
+            }
+            (device.pulse.heard, device.pulse.vouched_for) = (now.steady, false);
+        }
+        self.receptions.iter_mut().for_each(|reception| reception.since = now.steady);
+        self.next_sweep = now.steady;
+    }
+
+    pub(super) fn stale_after(&self, device: &Device) -> Micros {
+        device.monitor.map_or(ORPHAN_STALE, |monitor| {
+            self.plan.monitors[monitor].stale_after(device.profile())
+        })
+    }
+
+    fn check_devices(&mut self, now: Now, out: &mut dyn Output) {
+        let monitors = self.plan.monitors.len();
+        let (mut overdue, mut fading) =
+            (vec![Vec::new(); monitors + 1], vec![Vec::new(); monitors + 1]);
+        let (mut crowds, mut expired) = (vec![0; monitors + 1], Vec::new());
+        for (index, device) in self.fleet.devices.iter().enumerate() {
+            let (group, quiet, stale) = (
+                device.monitor.unwrap_or(monitors),
+                now.steady - device.pulse.heard,
+                self.stale_after(device),
+            );
+            let forget_after =
+                device.monitor.map(|monitor| &self.plan.monitors[monitor]).and_then(|monitor| {
+                    monitor
+                        .forget_after
+                        .filter(|_| monitor.devices.is_empty() && device.pulse.has_spoken)
+                });
+            match device.pulse.hearing {
+                Hearing::Listening if device.pulse.vouched_for => continue,
+                _ if forget_after.is_some_and(|after| quiet >= after) => {
+                    expired.push(device.name.clone())
+                }
+                Hearing::Listening if quiet >= stale => overdue[group].push(index),
+                Hearing::Listening => {
+                    fading[group].extend((quiet >= stale / 2).then_some(index));
+                    self.next_sweep = self.next_sweep.min(device.pulse.heard + stale);
+                }
+                Hearing::InCrowd => crowds[group] += 1,
+                Hearing::Silent | Hearing::Unexpected => {}
+            }
+            self.next_sweep = self
+                .next_sweep
+                .min(forget_after.map_or(Micros::MAX, |after| device.pulse.heard + after));
+        }
+        for group in 0..=monitors {
+            if self.receptions.get(group).is_some_and(|reception| reception.crowd)
+                && crowds[group] < CROWD
+            {
+                self.disperse_crowd(group, now, out);
+            }
+            self.report_silence(&overdue[group], &fading[group], "went quiet together", now, out);
+        }
+        for index in expired.iter().rev() {
+            if let Some(index) = self.fleet.find(index) {
+                self.fleet.forget(index, None, &mut Context { shared: &mut self.shared, out, now });
+            }
+        }
+    }
+
+    /// Raises one alarm for each of `silent`, or one for all if, with `fading`, they are a crowd.
+    /// They share a monitor.
+    pub(super) fn report_silence(
+        &mut self,
+        silent: &[usize],
+        fading: &[usize],
+        what: &str,
+        now: Now,
+        out: &mut dyn Output,
+    ) {
+        let Some(&first) = silent.first() else { return };
+        let monitor =
+            self.fleet.devices[first].monitor.filter(|_| silent.len() + fading.len() >= CROWD);
+        let name = monitor.map(|monitor| self.monitor_device(monitor));
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        let Some((monitor, name)) = monitor.zip(name) else {
+            return silent.iter().for_each(|&index| self.fleet.devices[index].give_up(context));
+        };
+        let mut names = Vec::new();
+        for &index in silent.iter().chain(fading) {
+            self.fleet.devices[index].fall_silent(Hearing::InCrowd, context);
+            names.push(self.fleet.devices[index].name.to_string());
+        }
+        names.sort();
+        let complaint =
+            self.fleet.devices[first].pulse.complaint.as_ref().map(|finding| &finding.message);
+        let why = complaint
+            .or(self.receptions[monitor].complaint.as_ref())
+            .map(|why| format!(" ({why})"))
+            .unwrap_or_default();
+        let message = format!("{} devices {what}: {}{why}", names.len(), list(&names));
+        names.truncate(100);
+        context.settle(
+            &name,
+            Kind::Data,
+            now.wall,
+            Some(Finding::data(Cause::Silent, message, names)),
+        );
+        self.receptions[monitor].crowd = true;
+    }
+
+    /// The common cause is over. Whoever stays away gets time to come back, then their own alarm.
+    fn disperse_crowd(&mut self, monitor: usize, now: Now, out: &mut dyn Output) {
+        let members =
+            self.fleet.devices.iter_mut().filter(|device| device.monitor == Some(monitor));
+        for device in members.filter(|device| device.pulse.hearing == Hearing::InCrowd) {
+            (device.pulse.hearing, device.pulse.heard) = (Hearing::Listening, now.steady);
+        }
+        self.receptions[monitor].crowd = false;
+        self.next_sweep = now.steady;
+        let name = self.monitor_device(monitor);
+        Context { shared: &mut self.shared, out, now }.settle(&name, Kind::Data, now.wall, None);
+    }
+
+    fn check_monitors(&mut self, now: Now, out: &mut dyn Output) {
+        for (index, monitor) in self.plan.monitors.iter().enumerate() {
+            let reception = &self.receptions[index];
+            let expects_nobody = || {
+                !self.fleet.devices.iter().any(|device| {
+                    device.monitor == Some(index) && device.pulse.hearing != Hearing::Unexpected
+                })
+            };
+            if reception.has_devices || !expects_nobody() {
+                continue;
+            }
+            let deadline = reception.since
+                + monitor.stale_after(monitor.profiles().first().map(|profile| &***profile));
+            if now.steady < deadline {
+                self.next_sweep = self.next_sweep.min(deadline);
+                continue;
+            }
+            let topics: Vec<&str> =
+                monitor.decoders.iter().map(|decoder| decoder.source().topic.as_str()).collect();
+            let finding = match &reception.complaint {
+                Some(why) => Finding::data(
+                    Cause::Unreadable,
+                    format!("nothing usable on {}: {why}", list(&topics)),
+                    Vec::new(),
+                ),
+                None => {
+                    let message = format!(
+                        "no message on {}; check the topic, and that the broker lets us read it",
+                        list(&topics)
+                    );
+                    Finding::data(Cause::NoMatch, message, Vec::new())
+                }
+            };
+            let name = self.monitor_device(index);
+            Context { shared: &mut self.shared, out, now }.settle(
+                &name,
+                Kind::Data,
+                now.wall,
+                Some(finding),
+            );
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the engine tells its driver.
+
+use std::fmt;
+
+use super::Mode;
+use crate::{
+    alarm::Record,
+    detect::{Score, Severity, Tracker},
+    time::Time,
+};
+
+/// Why input was not used. Each has a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Retained,
+    Unreadable,
+    Irrelevant,
+    Duplicate,
+    Untimely,
+    BadQuality,
+    NoModel,
+    RefusedDevice,
+    SequenceGap,
+}
+
+impl Loss {
+    pub const ALL: [(Self, &str); 9] = [
+        (Self::Retained, "retained"),
+        (Self::Unreadable, "unreadable"),
+        (Self::Irrelevant, "irrelevant"),
+        (Self::Duplicate, "duplicate"),
+        (Self::Untimely, "untimely"),
+        (Self::BadQuality, "bad_quality"),
+        (Self::NoModel, "no_model"),
+        (Self::RefusedDevice, "refused_device"),
+        (Self::SequenceGap, "sequence_gap"),
+    ];
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    pub messages: u64,
+    pub scored: u64,
+    /// Rows while the lag window filled, the machine stood, or too much was missing.
+    pub unscored: u64,
+    pub gaps: u64,
+    pub events: u64,
+    /// In the order of `Loss::ALL`.
+    pub losses: [u64; Loss::ALL.len()],
+}
+
+pub struct Scored<'a> {
+    pub score: Score,
+    pub mode: &'a Mode,
+    pub tracker: &'a Tracker,
+    /// Whether the monitor's `scores_every` has passed.
+    pub due: bool,
+}
+
+pub struct Sample<'a> {
+    pub device: &'a str,
+    pub time: Time,
+    pub scored: Option<Scored<'a>>,
+    /// Of the `condition` alarm, after this sample.
+    pub severity: Option<Severity>,
+}
+
+pub trait Output {
+    fn event(&mut self, record: &Record);
+    fn sample(&mut self, _sample: &Sample<'_>) {}
+    fn lost(&mut self, _loss: Loss, _detail: fmt::Arguments<'_>) {}
+    /// A device spoke for the first time under the monitor with this key.
+    fn appeared(&mut self, _device: &str, _monitor: &str) {}
+    fn forgotten(&mut self, _device: &str) {}
+    /// This Sparkplug node, `group/node`, should repeat its births.
+    fn needs_birth(&mut self, _node: &str) {}
+}
+
+/// From 100, well within every limit, through 50 at the nearest limit, down to 0.
+pub fn health(load: f64) -> f64 {
+    100.0 / (1.0 + load.powi(4))
+}

@@ -1,0 +1,106 @@
+//! What the engine is to watch.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Profile;
+use crate::{
+    decode::{Decoder, sparkplug::Address},
+    time::{Micros, SECOND},
+};
+
+/// By default a device is silent after what its model calls a gap, but no sooner than this.
+const STALE_AT_LEAST: Micros = 30 * SECOND;
+
+pub enum Models {
+    Shared(Arc<Profile>),
+    ByDevice(BTreeMap<String, Arc<Profile>>),
+}
+
+pub struct Monitor {
+    pub name: String,
+    pub decoders: Vec<Decoder>,
+    pub models: Models,
+    /// If not empty, these devices are expected, and others are left to other monitors.
+    pub devices: Vec<String>,
+    pub stale_after: Option<Micros>,
+    pub scores_every: Micros,
+    pub forget_after: Option<Micros>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub instance: String,
+    pub monitors: Vec<Monitor>,
+    /// The topic prefix, and the Sparkplug group and node, of our own output, which is never input.
+    pub own_prefix: String,
+    pub own_node: Option<(String, String)>,
+    /// Whether devices keep their recent scores, for the live page.
+    pub keeps_recent: bool,
+}
+
+impl Plan {
+    pub(super) fn is_own(&self, topic: &str) -> bool {
+        let below =
+            topic.strip_prefix(self.own_prefix.as_str()).filter(|_| !self.own_prefix.is_empty());
+        let branches = ["/events/", "/alarms/", "/scores/", "/status/", "/commands/", "/refusals/"];
+        let is_node = |(group, node): &(String, String)| {
+            Address::parse(topic).is_some_and(|at| at.group == group && at.node == node)
+        };
+        below.is_some_and(|below| branches.iter().any(|branch| below.starts_with(branch)))
+            || self.own_node.as_ref().is_some_and(is_node)
+    }
+}
+
+impl Monitor {
+    /// Watches whatever `decoders` yield, with default settings.
+    pub fn of(profile: Arc<Profile>, decoders: Vec<Decoder>) -> Self {
+        Self {
+            name: "monitor-1".into(),
+            decoders,
+            models: Models::Shared(profile),
+            devices: Vec::new(),
+            stale_after: None,
+            scores_every: 0,
+            forget_after: None,
+        }
+    }
+
+    /// What a device remembers its monitor by. Unlike a position, it survives editing the file.
+    pub(super) fn key(&self) -> &str {
+        self.decoders.first().map_or("", |decoder| decoder.source().topic.as_str())
+    }
+
+    pub(super) fn accepts(&self, device: &str) -> bool {
+        self.devices.is_empty() || self.devices.iter().any(|name| name == device)
+    }
+
+    pub(super) fn profile(&self, device: &str) -> Option<&Arc<Profile>> {
+        match &self.models {
+            Models::Shared(profile) => Some(profile),
+            Models::ByDevice(profiles) => profiles.get(device),
+        }
+    }
+
+    pub fn profiles(&self) -> Vec<&Arc<Profile>> {
+        match &self.models {
+            Models::Shared(profile) => vec![profile],
+            Models::ByDevice(profiles) => profiles.values().collect(),
+        }
+    }
+
+    /// The devices that should speak, whether or not they ever have.
+    pub(super) fn expected(&self) -> Vec<String> {
+        let named = self.decoders.iter().filter_map(|decoder| decoder.source().device.clone());
+        match &self.models {
+            Models::ByDevice(profiles) if self.devices.is_empty() => {
+                named.chain(profiles.keys().cloned()).collect()
+            }
+            _ => named.chain(self.devices.iter().cloned()).collect(),
+        }
+    }
+
+    pub(super) fn stale_after(&self, profile: Option<&Profile>) -> Micros {
+        let by_model = profile.map_or(0, |profile| profile.timing.gap.0);
+        self.stale_after.unwrap_or(by_model.max(STALE_AT_LEAST))
+    }
+}

@@ -1,0 +1,187 @@
+//! Copies of the engine's state, for whoever wants to look.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, SYSTEM_MARK, blame, fleet::Device, health, liveness::Hearing};
+use crate::{
+    alarm::{Contributor, Event, Kind, State},
+    detect::{Score, Severity},
+    signal::operation::Phase,
+    time::{SECOND, Time},
+};
+
+/// The worst of a device's scores over a short stretch.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Point {
+    /// Epoch seconds.
+    pub time: u32,
+    pub health: f32,
+    pub t2: f32,
+    pub spe: f32,
+}
+
+impl Point {
+    pub(super) fn new(time: Time, score: Score) -> Self {
+        Self {
+            time: (time.0 / SECOND) as u32,
+            health: health(score.load) as f32,
+            t2: score.t2 as f32,
+            spe: score.spe as f32,
+        }
+    }
+
+    pub(super) fn absorb(&mut self, later: Self) {
+        *self = Self {
+            time: later.time,
+            health: self.health.min(later.health),
+            t2: self.t2.max(later.t2),
+            spe: self.spe.max(later.spe),
+        };
+    }
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Alarm,
+    Warning,
+    NoData,
+    BadData,
+    Waiting,
+    Normal,
+    Settling,
+    Stopped,
+}
+
+impl Standing {
+    pub const ALL: [(Self, &str); 8] = [
+        (Self::Alarm, "alarm"),
+        (Self::Warning, "warning"),
+        (Self::NoData, "no_data"),
+        (Self::BadData, "bad_data"),
+        (Self::Waiting, "waiting"),
+        (Self::Normal, "normal"),
+        (Self::Settling, "settling"),
+        (Self::Stopped, "stopped"),
+    ];
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceStatus {
+    pub name: String,
+    pub standing: Standing,
+    pub health: Option<f64>,
+    /// Of its last sample.
+    pub time: Option<Time>,
+    pub mode: Option<String>,
+    /// Those that are active, unacknowledged or shelved.
+    pub alarms: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub instance: String,
+    pub connected: bool,
+    /// About the broker, the store, the load and whole monitors.
+    pub system: Vec<Event>,
+    pub devices: Vec<DeviceStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub status: DeviceStatus,
+    pub recent: Vec<Point>,
+    pub limits: Option<[f64; 2]>,
+    pub contributors: Vec<Contributor>,
+    pub channels: Vec<String>,
+}
+
+impl Engine {
+    pub fn snapshot(&self) -> Snapshot {
+        let mut devices: Vec<DeviceStatus> =
+            self.listed().map(|device| self.status(device)).collect();
+        // Healthy devices go by name, so that a list of them holds still.
+        let urgency = |status: &DeviceStatus| {
+            (
+                status.standing,
+                !status.alarms.iter().any(|event| event.state == State::Unacknowledged),
+            )
+        };
+        devices.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.name.cmp(&b.name)));
+        let system =
+            self.shared.book.events().filter(|event| {
+                event.device.starts_with(SYSTEM_MARK) && event.state != State::Normal
+            });
+        Snapshot {
+            instance: self.plan.instance.clone(),
+            connected: self.link_is_up,
+            system: system.cloned().collect(),
+            devices,
+        }
+    }
+
+    /// How many devices have each standing, in the order of `Standing::ALL`.
+    pub fn census(&self) -> [u64; Standing::ALL.len()] {
+        let mut census = [0; Standing::ALL.len()];
+        self.listed().for_each(|device| census[self.standing(device) as usize] += 1);
+        census
+    }
+
+    pub fn detail(&self, name: &str) -> Option<Detail> {
+        let device = &self.fleet.devices[self.fleet.find(name)?];
+        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
+        let tracking =
+            judge.filter(|judge| judge.score.is_some()).and_then(|judge| judge.tracking());
+        Some(Detail {
+            status: self.status(device),
+            recent: judge.iter().flat_map(|judge| &judge.recent).copied().collect(),
+            limits: tracking.map(|(mode, _)| [mode.detector.t2_limit(), mode.detector.spe_limit()]),
+            contributors: tracking
+                .map(|(mode, tracker)| blame::contributors(mode, &tracker.explain(&mode.detector)))
+                .unwrap_or_default(),
+            channels: device.profile().map(|profile| profile.sources()).unwrap_or_default(),
+        })
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &Device> {
+        self.fleet.devices.iter().filter(|device| device.pulse.hearing != Hearing::Unexpected)
+    }
+
+    fn is_heard(&self, device: &Device) -> bool {
+        self.link_is_up && device.pulse.hearing == Hearing::Listening
+    }
+
+    fn standing(&self, device: &Device) -> Standing {
+        let active = |kind| self.shared.book.active(&device.name, kind).map(|event| event.severity);
+        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
+        match (active(Kind::Condition), judge.map(|judge| (judge.phase, judge.score))) {
+            (Some(Severity::Alarm), _) => Standing::Alarm,
+            (Some(Severity::Warning), _) => Standing::Warning,
+            _ if !self.is_heard(device) => Standing::NoData,
+            _ if active(Kind::Data).is_some() => Standing::BadData,
+            (None, Some((Phase::Stopped, _))) => Standing::Stopped,
+            (None, Some((Phase::Settling, _))) => Standing::Settling,
+            (None, Some((_, Some(_)))) => Standing::Normal,
+            (None, _) => Standing::Waiting,
+        }
+    }
+
+    fn status(&self, device: &Device) -> DeviceStatus {
+        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
+        let alarms =
+            Kind::ALL.into_iter().filter_map(|kind| self.shared.book.latest(&device.name, kind));
+        DeviceStatus {
+            name: device.name.to_string(),
+            standing: self.standing(device),
+            health: judge
+                .and_then(|judge| judge.score)
+                .filter(|_| self.is_heard(device))
+                .map(|score| health(score.load).round()),
+            time: judge.and_then(|judge| judge.time),
+            mode: judge.and_then(|judge| judge.tracking()?.0.name.clone()),
+            alarms: alarms.filter(|event| event.state != State::Normal).cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! From histories to a model for each mode.
+
+mod stops;
+
+use std::{borrow::Cow, sync::Arc};
+
+use crate::{
+    limits,
+    model::{self, FitOptions, TrainingData},
+    names::{closest, count, list},
+    signal::{
+        align::Timing,
+        operation::{Gate, Operation, Phase},
+        series::Series,
+    },
+    trained::{FORMAT_VERSION, Trained, Variant},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub fit: FitOptions,
+    pub operation: Operation,
+    pub ignore: Vec<String>,
+}
+
+/// One model from the histories of one or more like machines.
+pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<Trained, String> {
+    let (mut notes, mut cautions) = (Vec::new(), Vec::new());
+    if histories.len() > 1 {
+        let names: Vec<&str> = histories.iter().map(|series| series.device.as_str()).collect();
+        notes.push(format!(
+            "One model serves {}. For a model each, put {{device}} in --output; for one of them, use --device.",
+            list(&names)
+        ));
+    }
+    let (mut series, firsts) = pool(histories)?;
+    let mut operation = recipe.operation.clone();
+    let named = [
+        operation.run_when.as_mut().map(|when| &mut when.channel),
+        operation.mode.as_mut().map(|mode| &mut mode.channel),
+    ];
+    for name in named.into_iter().flatten() {
+        *name = series.channels[column(&series, name)?].name.clone();
+    }
+    let phases = phases(&series, &firsts, &operation);
+    let mut ignored =
+        recipe.ignore.iter().map(|name| column(&series, name)).collect::<Result<Vec<_>, _>>()?;
+    ignored.extend(
+        operation
+            .mode
+            .iter()
+            .filter(|mode| mode.edges.is_empty())
+            .filter_map(|mode| series.column(&mode.channel)),
+    );
+    if !recipe.fit.textbook {
+        let counters: Vec<usize> =
+            (0..series.channels.len()).filter(|&column| counts_rows(&series, column)).collect();
+        notes.extend(counters.iter().map(|&column| {
+            format!("{} only counts the rows, so it is left out.", series.channels[column].name)
+        }));
+        ignored.extend(counters);
+        cautions.extend(operation.run_when.is_none().then(|| stops::propose(&series)).flatten());
+    }
+    series.retain_channels(|column| !ignored.contains(&column));
+
+    let idle = phases.iter().filter(|phase| !matches!(phase, Phase::Running(_))).count();
+    if idle > 0 {
+        notes.push(format!(
+            "Left out: {} in which the machine stood or was settling.",
+            count(idle, "row")
+        ));
+    }
+    let mut variants = Vec::new();
+    let mut failures = Vec::new();
+    for mode in modes(&phases)? {
+        let mode_name = operation.mode.as_ref().map(|channel| {
+            series.mode_names.get(&(mode as u64)).cloned().unwrap_or_else(|| channel.describe(mode))
+        });
+        let rows: Vec<usize> =
+            (0..phases.len()).filter(|&row| phases[row] == Phase::Running(mode)).collect();
+        match (fit(&series, &rows, &firsts, &timing, &recipe.fit), &mode_name) {
+            (Ok(variant), _) => variants.push(Variant { mode, mode_name, ..variant }),
+            (Err(why), Some(name)) => failures.push(format!("Mode {name} has no model: {why}")),
+            (Err(why), None) => failures.push(why),
+        }
+    }
+    if variants.is_empty() {
+        return Err(failures.join("\n"));
+    }
+    cautions.extend(failures);
+    Ok(Trained {
+        format_version: FORMAT_VERSION,
+        timing,
+        waveforms: series.waveforms,
+        wav_scale: 1.0,
+        operation,
+        notes,
+        cautions,
+        variants,
+    })
+}
+
+fn column(series: &Series, name: &str) -> Result<usize, String> {
+    series.column(name.trim()).ok_or_else(|| {
+        let names: Vec<&str> =
+            series.channels.iter().map(|channel| channel.name.as_str()).collect();
+        match closest(name, names.iter().copied()) {
+            Some(meant) => format!("the data has no channel `{name}`; did you mean `{meant}`?"),
+            None => format!("the data has no channel `{name}`; it has {}", list(&names)),
+        }
+    })
+}
+
+/// All rows in one series, and the first row of each device and after each known break.
+fn pool(histories: Vec<Series>) -> Result<(Series, Vec<usize>), String> {
+    let mut pooled: Option<Series> = None;
+    let mut firsts = Vec::new();
+    for mut series in histories {
+        let start = pooled.as_ref().map_or(0, |pooled| pooled.times.len());
+        firsts.extend(
+            (0..series.times.len())
+                .filter(|&row| row == 0 || series.breaks_before(row))
+                .map(|row| start + row),
+        );
+        let Some(pooled) = &mut pooled else {
+            pooled = Some(series);
+            continue;
+        };
+        let columns: Option<Vec<usize>> =
+            pooled.channels.iter().map(|channel| series.column(&channel.name)).collect();
+        let Some(columns) = columns.filter(|columns| columns.len() == series.channels.len()) else {
+            return Err(format!(
+                "{} and {} have different channels; pick one with --device, or put {{device}} in --output",
+                pooled.device, series.device
+            ));
+        };
+        for row in 0..series.times.len() {
+            pooled.values.extend(columns.iter().map(|&column| series.row(row)[column]));
+        }
+        pooled.times.append(&mut series.times);
+        pooled.mode_names.append(&mut series.mode_names);
+    }
+    Ok((pooled.ok_or("there is no data")?, firsts))
+}
+
+fn phases(series: &Series, firsts: &[usize], operation: &Operation) -> Vec<Phase> {
+    let (slots, mut gate) = (operation.slots(|name| series.column(name)), Gate::default());
+    let phase = |row: usize| {
+        if firsts.binary_search(&row).is_ok() {
+            gate = Gate::default();
+        }
+        gate.step(operation, slots, series.times[row], series.row(row))
+    };
+    (0..series.times.len()).map(phase).collect()
+}
+
+fn modes(phases: &[Phase]) -> Result<Vec<f64>, String> {
+    let mut modes = Vec::new();
+    for phase in phases {
+        if let Phase::Running(mode) = *phase
+            && !modes.contains(&mode)
+        {
+            modes.push(mode);
+        }
+        if modes.len() > limits::MODES {
+            return Err(format!(
+                "the mode channel has more than {} values; give --mode-edges to divide it into ranges",
+                limits::MODES
+            ));
+        }
+    }
+    if modes.is_empty() {
+        return Err(
+            "the machine runs in none of the rows; check --run-when, --settle and --mode".into()
+        );
+    }
+    modes.sort_by(f64::total_cmp);
+    Ok(modes)
+}
+
+fn counts_rows(series: &Series, column: usize) -> bool {
+    let rows = series.times.len();
+    rows > 20
+        && (1..rows.min(1000))
+            .all(|row| series.row(row)[column] - series.row(row - 1)[column] == 1.0)
+}
+
+fn fit(
+    series: &Series,
+    rows: &[usize],
+    firsts: &[usize],
+    timing: &Timing,
+    options: &FitOptions,
+) -> Result<Variant, String> {
+    let values: Cow<'_, [f64]> = match rows.len() == series.times.len() {
+        true => series.values.as_slice().into(),
+        false => rows.iter().flat_map(|&row| series.row(row)).copied().collect(),
+    };
+    let time = |index: usize| series.times[rows[index.min(rows.len() - 1)]];
+    let follows_a_gap = |&index: &usize| {
+        rows[index] != rows[index - 1] + 1
+            || firsts.binary_search(&rows[index]).is_ok()
+            || time(index) - time(index - 1) > timing.gap.0
+    };
+    let starts: Vec<usize> = (1..rows.len()).filter(follows_a_gap).collect();
+    let data = TrainingData {
+        channels: &series.channels,
+        values: &values,
+        starts: &starts,
+        period_seconds: timing.period.0 as f64 / 1e6,
+    };
+    let model = model::fit(&data, options).map_err(|error| error.to_string())?;
+    let diagnostics = model.diagnostics();
+    Ok(Variant {
+        mode: 0.0,
+        mode_name: None,
+        from: (0..rows.len()).map(time).min().unwrap_or_default(),
+        to: (0..rows.len()).map(time).max().unwrap_or_default(),
+        outlying: diagnostics
+            .outlying
+            .iter()
+            .map(|rows| [time(rows.start), time(rows.end.saturating_sub(1))])
+            .collect(),
+        unseen_times: diagnostics.unseen.iter().map(|point| time(point.row)).collect(),
+        model: Arc::new(model),
+    })
+}

@@ -1,0 +1,74 @@
+//! What a model file holds: a model for each mode, and how their input was made.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::Model,
+    signal::{align::Timing, operation::Operation, stream::Waveform},
+    time::Time,
+};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trained {
+    pub format_version: u32,
+    pub timing: Timing,
+    pub waveforms: Vec<Waveform>,
+    /// The factor that was applied to the samples of WAV files.
+    pub wav_scale: f64,
+    pub operation: Operation,
+    /// What was done to the data before fitting, in plain words.
+    pub notes: Vec<String>,
+    /// What should be looked into before the model is trusted.
+    pub cautions: Vec<String>,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    /// The value of the mode channel, or the number of its range. 0 without modes.
+    pub mode: f64,
+    pub mode_name: Option<String>,
+    pub from: Time,
+    pub to: Time,
+    /// The times of the rows that the model's diagnostics name.
+    pub outlying: Vec<[Time; 2]>,
+    pub unseen_times: Vec<Time>,
+    pub model: Arc<Model>,
+}
+
+impl Trained {
+    pub fn from_json(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+
+        let damaged =
+            |why: &dyn std::fmt::Display| format!("it is not a model file, or is damaged: {why}");
+        let version = serde_json::from_slice::<Versioned>(bytes)
+            .map_err(|error| damaged(&error))?
+            .format_version;
+        if version != FORMAT_VERSION {
+            return Err(format!(
+                "it has format version {version}, and this offkilter reads {FORMAT_VERSION}; upgrade offkilter"
+            ));
+        }
+        let trained: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        if trained.variants.is_empty()
+            || trained.timing.period.0 == 0
+            || trained.timing.gap.0 < trained.timing.period.0
+        {
+            return Err(damaged(&"it lacks a model or a sample period"));
+        }
+        trained
+            .variants
+            .iter()
+            .try_for_each(|variant| variant.model.validate())
+            .map_err(|why| damaged(&why))?;
+        Ok(trained)
+    }
+}
