@@ -16,6 +16,11 @@ pub mod train;
 pub mod trained;
 
 // Adapters: files.
+pub mod backtest;
+pub mod config;
+pub mod history;
+pub mod report;
 pub mod simulate;
+pub mod store;
 
 // Drivers: everything.

@@ -1,0 +1,155 @@
+//! The configuration file as it is written. `docs/configuration.md` describes each key.
+
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::{
+    decode::{
+        Format, Sampling, Source,
+        binary::Binary,
+        mapping::{OneOrMore, Rule},
+        topic::Pattern,
+    },
+    detect::PressRule,
+    signal::operation::RunCondition,
+    time::Length,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub state_dir: Option<PathBuf>,
+    pub instance: Option<Spanned<String>>,
+    pub save_every: Option<Length>,
+    pub mqtt: Spanned<Mqtt>,
+    pub http: Option<Http>,
+    pub sparkplug: Option<Spanned<Sparkplug>>,
+    #[serde(default)]
+    pub monitor: Vec<Spanned<Monitor>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Version {
+    /// 5, or 3.1.1 if the broker refuses that.
+    #[default]
+    #[serde(rename = "auto")]
+    Auto,
+    #[serde(rename = "5")]
+    Five,
+    #[serde(rename = "3.1.1")]
+    Three,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mqtt {
+    pub url: Spanned<String>,
+    #[serde(default)]
+    pub version: Version,
+    pub prefix: Option<Spanned<String>>,
+    pub keep_alive: Option<Spanned<Length>>,
+    #[serde(default)]
+    pub allow_commands: bool,
+    pub username: Option<String>,
+    pub password_file: Option<Spanned<PathBuf>>,
+    pub ca_file: Option<Spanned<PathBuf>>,
+    pub cert_file: Option<Spanned<PathBuf>>,
+    pub key_file: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub listen: SocketAddr,
+    /// Host names, other than localhost, by which the page may be asked for.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sparkplug {
+    #[serde(default)]
+    pub request_rebirth: bool,
+    /// With this, the daemon is an edge node.
+    pub group: Option<String>,
+    pub node: Option<String>,
+    pub primary_host: Option<String>,
+}
+
+impl Sparkplug {
+    pub fn node(&self) -> [&Option<String>; 3] {
+        [&self.group, &self.node, &self.primary_host]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum TrendName {
+    #[default]
+    Default,
+    Press,
+    Off,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Monitor {
+    pub name: Option<Spanned<String>>,
+    pub model: Spanned<String>,
+
+    // One source, or several alike, can be written right here.
+    #[serde(default)]
+    pub topic: OneOrMore<Pattern>,
+    #[serde(default)]
+    pub format: Format,
+    #[serde(default)]
+    pub mapping: OneOrMore<Rule>,
+    pub binary: Option<Binary>,
+    pub waveform: Option<Sampling>,
+    pub device: Option<String>,
+    pub split: Option<String>,
+    #[serde(default)]
+    pub rename: BTreeMap<String, String>,
+    pub timezone: Option<String>,
+    #[serde(default)]
+    pub source: Vec<Source>,
+
+    #[serde(default)]
+    pub devices: Vec<String>,
+    pub stale_after: Option<Spanned<Length>>,
+    pub forget_after: Option<Spanned<Length>>,
+    pub scores_every: Option<Length>,
+    pub wait: Option<Length>,
+    pub by_exception: Option<bool>,
+    pub run_when: Option<RunCondition>,
+    pub settle: Option<Length>,
+
+    pub false_alarms_per_month: Option<f64>,
+    #[serde(default)]
+    pub trend: TrendName,
+    pub press: Option<Spanned<PressRule>>,
+    pub on_delay: Option<u32>,
+    pub off_delay: Option<u32>,
+    #[serde(default)]
+    pub components: BTreeMap<String, Spanned<String>>,
+}
+
+impl Monitor {
+    pub fn sources(&self) -> Vec<Source> {
+        let inline = self.topic.0.iter().map(|topic| Source {
+            topic: topic.clone(),
+            format: self.format,
+            mapping: self.mapping.clone(),
+            binary: self.binary.clone(),
+            waveform: self.waveform.clone(),
+            device: self.device.clone(),
+            split: self.split.clone(),
+            rename: self.rename.clone(),
+            timezone: self.timezone.clone(),
+        });
+        inline.chain(self.source.iter().cloned()).collect()
+    }
+}

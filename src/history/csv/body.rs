@@ -1,0 +1,313 @@
+//! Parses the rows of a table, on every core.
+
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    sync::{Condvar, Mutex},
+};
+
+use foldhash::HashMap;
+
+use super::{
+    blocks::Blocks,
+    cell::Spelled,
+    cells,
+    layout::{Column, Layout},
+    records, text,
+    times::RawTime,
+};
+use crate::{
+    decode::scalar,
+    history::Progress,
+    limits,
+    names::{count, excerpt},
+    signal::operation::mode_code,
+    time::Time,
+};
+
+/// An empty cell: a NaN that can be told from a bad value.
+pub const EMPTY: f64 = f64::from_bits(f64::NAN.to_bits() | 1);
+const WORKERS: usize = 4;
+
+pub struct Row {
+    pub line: u64,
+    pub time: RawTime,
+    // Indexes into `Body::words`.
+    pub device: u32,
+    pub tag: u32,
+    pub quality: u32,
+}
+
+#[derive(Default)]
+pub struct Body {
+    pub rows: Vec<Row>,
+    /// Row by row, for the layout's columns of values.
+    pub values: Vec<f64>,
+    pub words: Vec<String>,
+    pub mode_names: BTreeMap<u64, String>,
+    /// Whether any value is not a number.
+    pub has_holes: bool,
+    word_indexes: HashMap<Vec<u8>, u32>,
+    skipped: usize,
+    first_skipped: Option<String>,
+    /// Cells with digits that are no number, as a wrong separator leaves them.
+    garbled: usize,
+    first_garbled: Option<String>,
+}
+
+pub fn read(
+    blocks: Blocks<impl Read + Send>,
+    layout: &Layout,
+    progress: Progress<'_>,
+) -> Result<Body, String> {
+    let blocks = Mutex::new(blocks);
+    // The index of the block whose turn it is, and all before it.
+    let (whole, turn_passed) = (Mutex::new((0, Ok(Body::default()))), Condvar::new());
+    let work = || -> Option<()> {
+        let (mut bytes, mut part) = (Vec::new(), Body::default());
+        loop {
+            let taken = blocks.lock().ok()?.take(&mut bytes);
+            let block = match taken {
+                Ok(block) => block?,
+                Err(why) => {
+                    whole.lock().ok()?.1 = Err(why);
+                    return None;
+                }
+            };
+            let parsed = part.parse(&bytes, block.first_line, layout);
+            progress(bytes.len() as u64);
+            let mut whole = turn_passed
+                .wait_while(whole.lock().ok()?, |(turn, _)| *turn != block.index)
+                .ok()?;
+            if let Ok(body) = &mut whole.1
+                && let Err(why) = parsed.and_then(|()| body.append(&mut part))
+            {
+                whole.1 = Err(why);
+            }
+            whole.0 += 1;
+            turn_passed.notify_all();
+            whole.1.as_ref().ok()?;
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(WORKERS) {
+            scope.spawn(work);
+        }
+        work();
+    });
+    whole.into_inner().map_err(|error| error.to_string())?.1
+}
+
+impl Body {
+    fn parse(&mut self, bytes: &[u8], first_line: u64, layout: &Layout) -> Result<(), String> {
+        let (mut reader, mut record) = (records(bytes, layout.separator), csv::ByteRecord::new());
+        let mut row: Vec<&[u8]> = Vec::new();
+        // Without quotes, a line is a record, and the parser's copying can be saved.
+        if memchr::memchr(b'"', bytes).is_none()
+            && bytes.contains(&b'\n')
+            && layout.separator != b' '
+        {
+            let mut start = 0;
+            for (line, end) in
+                (first_line..).zip(memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]))
+            {
+                let text = &bytes[std::mem::replace(&mut start, end + 1)..end];
+                if !self.parse_plain(text, line, layout) {
+                    row.clear();
+                    row.extend(
+                        text.split(|byte| *byte == layout.separator).map(<[u8]>::trim_ascii),
+                    );
+                    self.parse_row(&row, line, layout)?;
+                }
+            }
+            return Ok(());
+        }
+        while reader.read_byte_record(&mut record).map_err(|error| error.to_string())? {
+            let start = record.position().map_or(0, |position| position.byte() as usize);
+            let blank_lines = bytes[start..]
+                .iter()
+                .take_while(|byte| matches!(byte, b'\r' | b'\n'))
+                .filter(|byte| **byte == b'\n')
+                .count();
+            let line = first_line
+                + record.position().map_or(0, |position| position.line() - 1)
+                + blank_lines as u64;
+            if memchr::memchr_iter(b'\n', record.as_slice()).count() > 20 {
+                return Err(format!("line {line}: a quote is opened and not closed"));
+            }
+            self.parse_row(&cells(&record, layout.separator).collect::<Vec<_>>(), line, layout)?;
+        }
+        Ok(())
+    }
+
+    /// The usual line, a time and then nothing but plain numbers, in one pass.
+    fn parse_plain(&mut self, line: &[u8], number: u64, layout: &Layout) -> bool {
+        let Some(time) = layout.time.filter(|_| layout.is_plain) else { return false };
+        let (line, before) = (line.trim_ascii_end(), self.values.len());
+        let first = memchr::memchr(layout.separator, line).unwrap_or(line.len());
+        let mut at = first;
+        while line.get(at) == Some(&layout.separator)
+            && let Some((value, length)) =
+                scalar::leading_number(&line[at + 1..]).filter(|(value, _)| !value.is_nan())
+        {
+            self.values.push(value);
+            at += length + 1;
+        }
+        let whole = at == line.len() && self.values.len() - before == layout.values.len();
+        let Some(time) = whole.then(|| time.read(|_| line[..first].trim_ascii())).flatten() else {
+            self.values.truncate(before);
+            return false;
+        };
+        let none = self.word(b"");
+        self.rows.push(Row { line: number, time, device: none, tag: none, quality: none });
+        true
+    }
+
+    fn parse_row(&mut self, row: &[&[u8]], line: u64, layout: &Layout) -> Result<(), String> {
+        if row.iter().all(|cell| cell.is_empty())
+            || (row[0].starts_with(b"#") && !matches!(row[0].get(1), Some(b'A'..=b'Z')))
+        {
+            return Ok(());
+        }
+        let cell = |column: usize| row.get(column).copied().unwrap_or_default();
+        let is_header =
+            row.iter().zip(&layout.names).filter(|(cell, name)| text(cell) == **name).count() * 2
+                > layout.names.len();
+        let time = layout.time.map_or(Some(RawTime::Exact(Time(0))), |time| time.read(cell));
+        let fault = match (time, layout.time) {
+            _ if is_header => return Ok(()),
+            _ if row.iter().skip(layout.names.len()).any(|cell| !cell.is_empty()) => Some(format!(
+                "line {line} has {} cells, and the header {}",
+                row.len(),
+                layout.names.len()
+            )),
+            (None, Some(time)) => Some(format!(
+                "{}: {} is not a time",
+                layout.place(line, time.columns()[0]),
+                excerpt(&text(cell(time.columns()[0])))
+            )),
+            _ => None,
+        };
+        let Some(time) = time.filter(|_| fault.is_none()) else {
+            self.skipped += 1;
+            self.first_skipped = self.first_skipped.take().or(fault);
+            return Ok(());
+        };
+        for column in &layout.values {
+            let value = self.value(cell(column.index), column, line, layout)?;
+            self.has_holes |= value.is_nan();
+            self.values.push(value);
+        }
+        let [device, tag, quality] = [layout.device, layout.tag, layout.quality]
+            .map(|column| self.word(column.map(cell).unwrap_or_default()));
+        self.rows.push(Row { line, time, device, tag, quality });
+        Ok(())
+    }
+
+    fn value(
+        &mut self,
+        cell: &[u8],
+        column: &Column,
+        line: u64,
+        layout: &Layout,
+    ) -> Result<f64, String> {
+        let plain = scalar::leading_number(cell).filter(|(_, length)| *length == cell.len());
+        match plain {
+            _ if cell.is_empty() => return Ok(EMPTY),
+            Some((value, _))
+                if column.decimal != Some(super::Decimal::Comma) || !cell.contains(&b'.') =>
+            {
+                return Ok(value);
+            }
+            _ => {}
+        }
+        let cell = text(cell);
+        let spelled = Spelled::split(&cell).filter(|spelled| {
+            spelled.unit.is_empty() || !column.keeps_text || layout.tag.is_some()
+        });
+        if let Some((spelled, value)) =
+            spelled.and_then(|spelled| Some((spelled, spelled.value(column.decimal)?)))
+        {
+            let mixed = || {
+                format!(
+                    "{}: {} is not in {}, as the rest are",
+                    layout.place(line, column.index),
+                    excerpt(&cell),
+                    column.unit
+                )
+            };
+            return Ok(value * spelled.factor_to(&column.unit).ok_or_else(mixed)?);
+        }
+        if let Some(value) = scalar::number(&cell) {
+            return Ok(value);
+        }
+        if column.keeps_text && self.mode_names.len() < limits::CHANNELS {
+            self.mode_names.entry(mode_code(&cell) as u64).or_insert_with(|| cell.to_string());
+            return Ok(mode_code(&cell));
+        }
+        if cell.contains(|c: char| c.is_ascii_digit()) && column.is_numeric {
+            self.garbled += 1;
+            self.first_garbled.get_or_insert_with(|| {
+                format!("{}: {}", layout.place(line, column.index), excerpt(&cell))
+            });
+        }
+        Ok(f64::NAN)
+    }
+
+    fn word(&mut self, bytes: &[u8]) -> u32 {
+        if let Some(index) = self.word_indexes.get(bytes) {
+            return *index;
+        }
+        self.words.push(text(bytes).into());
+        *self.word_indexes.entry(bytes.into()).or_insert(self.words.len() as u32 - 1)
+    }
+
+    /// Moves all of `part` here, and leaves it empty but for its memory.
+    fn append(&mut self, part: &mut Self) -> Result<(), String> {
+        let words: Vec<u32> = part.words.drain(..).map(|word| self.word(word.as_bytes())).collect();
+        part.word_indexes.clear();
+        if self.words.len() > limits::CHANNELS + limits::DEVICES {
+            return Err(format!(
+                "it names more than {} tags or {} devices",
+                limits::CHANNELS,
+                limits::DEVICES
+            ));
+        }
+        self.rows.extend(part.rows.drain(..).map(|row| {
+            let [device, tag, quality] =
+                [row.device, row.tag, row.quality].map(|word| words[word as usize]);
+            Row { device, tag, quality, ..row }
+        }));
+        self.values.append(&mut part.values);
+        self.mode_names.append(&mut part.mode_names);
+        self.has_holes |= part.has_holes;
+        self.skipped += std::mem::take(&mut part.skipped);
+        self.garbled += std::mem::take(&mut part.garbled);
+        self.first_skipped = self.first_skipped.take().or(part.first_skipped.take());
+        self.first_garbled = self.first_garbled.take().or(part.first_garbled.take());
+        Ok(())
+    }
+
+    /// Notes what could not be read, and fails if that is more than a footer or a few bad lines.
+    pub fn account(&self, notes: &mut Vec<String>) -> Result<(), String> {
+        if let Some(first) = &self.first_skipped {
+            if self.skipped > 5 + self.rows.len() / 10 || self.rows.is_empty() {
+                return Err(format!("{first} ({} are like that)", count(self.skipped, "row")));
+            }
+            notes.push(format!("Left out {}; {first}.", count(self.skipped, "unreadable row")));
+        }
+        if let Some(first) = &self.first_garbled {
+            notes.push(format!(
+                "Taken as missing: {} with digits but no number, first at {first}.",
+                count(self.garbled, "cell")
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn reverse(&mut self, width: usize) {
+        self.rows.reverse();
+        self.values.reverse();
+        self.values.chunks_mut(width).for_each(<[f64]>::reverse);
+    }
+}

@@ -1,0 +1,72 @@
+//! The first rows of a file, and the separator that divides them.
+
+use super::{cells, records, text};
+use crate::limits;
+
+const ROWS: usize = 500;
+/// In order of precedence, as commas and spaces also occur inside numbers and times.
+const SEPARATORS: [u8; 5] = *b"\t;|, ";
+
+pub struct Row {
+    pub cells: Vec<String>,
+    /// The offset at which it starts.
+    pub start: usize,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+    }
+}
+
+pub struct Head {
+    pub separator: u8,
+    /// Without the empty ones.
+    pub rows: Vec<Row>,
+}
+
+impl Head {
+    pub fn read(bytes: &[u8]) -> Result<Self, String> {
+        if bytes[..bytes.len().min(512)].contains(&0) {
+            return Err("it is not text; save it as CSV".into());
+        }
+        let divides_the_table = |separator: &u8| {
+            let rows = rows(bytes, *separator, 60);
+            let later = &rows[rows.len() / 2..];
+            2 * later.iter().filter(|row| row.cells.len() > 1).count() >= later.len().max(1)
+        };
+        let separator = SEPARATORS.into_iter().find(divides_the_table).unwrap_or(b',');
+        let rows = rows(bytes, separator, ROWS);
+        match rows.iter().map(|row| row.cells.len()).max() {
+            None => Err("it is empty".into()),
+            Some(width) if width > limits::CHANNELS => {
+                Err(format!("it has more than {} columns", limits::CHANNELS))
+            }
+            Some(_) => Ok(Self { separator, rows }),
+        }
+    }
+}
+
+fn rows(bytes: &[u8], separator: u8, most: usize) -> Vec<Row> {
+    let row = |record: csv::ByteRecord| Row {
+        cells: cells(&record, separator)
+            .map(|cell| {
+                text(cell)
+                    .trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}' || c == '\u{200B}')
+                    .into()
+            })
+            .collect(),
+        start: record.position().map_or(0, |position| position.byte() as usize),
+    };
+    records(bytes, separator)
+        .into_byte_records()
+        .flatten()
+        .map(row)
+        .filter(|row| row.filled().next().is_some())
+        .take(most)
+        .collect()
+}

@@ -1,0 +1,267 @@
+//! Reads what users have saved: CSV files, WAV files and recordings.
+
+pub mod csv;
+mod merge;
+pub mod model_file;
+pub mod recording;
+mod unpack;
+mod wav;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use jiff::tz::TimeZone;
+
+use crate::{
+    engine::Profile,
+    signal::{
+        align::{Cell, Timing},
+        series::Series,
+        spectrum::SpectrumSettings,
+        stream::Waveform,
+    },
+    time::{Micros, Time, spelling::DateOrder},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {message}", path.display())]
+pub struct Error {
+    pub path: PathBuf,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(path: &Path, message: impl fmt::Display) -> Self {
+        Self { path: path.into(), message: message.to_string() }
+    }
+}
+
+/// The stretch of a history that is wanted.
+#[derive(Clone, Debug, Default)]
+pub struct Window {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub excluded: Vec<[Time; 2]>,
+}
+
+impl Window {
+    pub fn contains(&self, time: Time) -> bool {
+        self.from.is_none_or(|from| time >= from)
+            && self.to.is_none_or(|to| time < to)
+            && !self.excluded.iter().any(|[from, to]| (*from..*to).contains(&time))
+    }
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub zone: TimeZone,
+    pub date_order: Option<DateOrder>,
+    pub decimal: Option<csv::Decimal>,
+    pub time_column: Option<String>,
+    pub device_column: Option<String>,
+    /// Only this device.
+    pub device: Option<String>,
+    pub rename: BTreeMap<String, String>,
+    pub window: Window,
+    /// The channel whose text names modes.
+    pub mode_channel: Option<String>,
+    pub period: Option<Micros>,
+    pub by_exception: bool,
+    pub wav_scale: f64,
+    pub spectrum: SpectrumSettings,
+    pub continuous: bool,
+    /// For arrays in a recording that does not state one.
+    pub sample_rate: Option<f64>,
+    /// The model that the history is read for. It decides how rows are made.
+    pub target: Option<Arc<Profile>>,
+    /// A channel to keep although that model does not use it.
+    pub extra_channel: Option<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            zone: TimeZone::UTC,
+            date_order: None,
+            decimal: None,
+            time_column: None,
+            device_column: None,
+            device: None,
+            rename: BTreeMap::new(),
+            window: Window::default(),
+            mode_channel: None,
+            period: None,
+            by_exception: false,
+            wav_scale: 1.0,
+            spectrum: SpectrumSettings::default(),
+            continuous: false,
+            sample_rate: None,
+            target: None,
+            extra_channel: None,
+        }
+    }
+}
+
+impl Options {
+    /// Whether anything is asked for that needs the rows to be made first.
+    pub fn picks_rows(&self) -> bool {
+        let Window { from, to, excluded } = &self.window;
+        from.or(*to).is_some()
+            || !excluded.is_empty()
+            || !self.rename.is_empty()
+            || self.device.is_some()
+            || self.extra_channel.is_some()
+    }
+
+    fn renamed<'a>(&'a self, name: &'a str) -> &'a str {
+        self.rename.get(name).map_or(name, String::as_str)
+    }
+
+    /// How the features of `source` are to be made: as the target's were, if there is one.
+    fn waveform(
+        &self,
+        source: &str,
+        sample_rate: f64,
+        continuous: bool,
+    ) -> Result<Waveform, String> {
+        let known = self
+            .target
+            .iter()
+            .flat_map(|target| &target.trained.waveforms)
+            .find(|known| known.source == source);
+        match known {
+            Some(known) => known.check_rate(sample_rate).map(|()| known.clone()),
+            None => Ok(Waveform {
+                source: source.into(),
+                sample_rate,
+                continuous: continuous || self.continuous,
+                spectrum: self.spectrum,
+            }),
+        }
+    }
+}
+
+/// What one input says about one device: rows in `series`, or readings still to be joined.
+#[derive(Debug, Default)]
+struct Part {
+    path: PathBuf,
+    series: Series,
+    cells: Vec<Cell>,
+    /// Its times only count the rows.
+    untimed: bool,
+    by_exception: bool,
+}
+
+pub struct History {
+    /// One for each device.
+    pub series: Vec<Series>,
+    pub timing: Timing,
+    /// What was assumed or left out, in plain words.
+    pub notes: Vec<String>,
+}
+
+/// Is told how many more bytes have been read.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Csv,
+    Wav,
+    Recording,
+}
+
+/// The files that `inputs` stand for. A folder gives its WAV and CSV files.
+pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
+    let by_extension = |path: &Path| match path.extension()?.to_str()?.to_lowercase().as_str() {
+        "wav" => Some(Kind::Wav),
+        "csv" | "tsv" => Some(Kind::Csv),
+        _ => None,
+    };
+    let mut files = Vec::new();
+    for input in inputs {
+        let failed = |error: std::io::Error| Error::new(input, error);
+        if input.is_dir() {
+            let entries = fs::read_dir(input)
+                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            let mut paths: Vec<PathBuf> = entries.map_err(failed)?;
+            paths.retain(|path| {
+                !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            });
+            paths.sort();
+            let before = files.len();
+            files.extend(
+                paths.into_iter().filter_map(|path| by_extension(&path).map(|kind| (path, kind))),
+            );
+            if files.len() == before {
+                return Err(Error::new(input, "this folder holds no WAV or CSV files"));
+            }
+        } else if input.is_file() {
+            let mut start = Vec::new();
+            File::open(input)
+                .and_then(|file| file.take(32).read_to_end(&mut start))
+                .map_err(failed)?;
+            let kind = match start {
+                _ if start.starts_with(b"RIFF") => Kind::Wav,
+                _ if start.starts_with(recording::MAGIC.as_bytes()) => Kind::Recording,
+                _ => Kind::Csv,
+            };
+            files.push((input.clone(), kind));
+        } else {
+            // A pipe can be read only once.
+            fs::metadata(input).map_err(failed)?;
+            files.push((input.clone(), Kind::Csv));
+        }
+    }
+    Ok(files)
+}
+
+pub fn load(
+    files: &[(PathBuf, Kind)],
+    options: &Options,
+    progress: Progress<'_>,
+) -> Result<History, Error> {
+    let (mut parts, mut notes) = (Vec::new(), Vec::new());
+    let mut wavs: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
+    for (path, kind) in files {
+        let mut said = Vec::new();
+        let read = match kind {
+            Kind::Csv => File::open(path)
+                .map_err(|error| error.to_string())
+                .and_then(|file| csv::read(file, options, progress, &mut said)),
+            Kind::Recording => unpack::read(path, options, progress, &mut said),
+            Kind::Wav => {
+                wavs.entry(path.parent().unwrap_or(path)).or_default().push(path);
+                continue;
+            }
+        };
+        parts.extend(
+            read.map_err(|why| Error::new(path, why))?
+                .into_iter()
+                .map(|part| Part { path: path.clone(), ..part }),
+        );
+        let name = path.file_name().unwrap_or_default().display();
+        notes.extend(
+            said.into_iter()
+                .map(|note| if files.len() > 1 { format!("{name}: {note}") } else { note }),
+        );
+    }
+    for (folder, paths) in wavs {
+        let path = if paths.len() == 1 { paths[0] } else { folder };
+        parts.push(Part { path: path.into(), ..wav::read(&paths, options, progress, &mut notes)? });
+    }
+    merge::merge(parts, options, notes)
+}
+
+/// Reads one CSV file that is already in memory.
+pub fn load_csv(bytes: &[u8], options: &Options) -> Result<History, Error> {
+    let mut notes = Vec::new();
+    let parts = csv::read(bytes, options, &|_| {}, &mut notes)
+        .map_err(|why| Error::new(Path::new("data"), why))?;
+    merge::merge(parts, options, notes)
+}
