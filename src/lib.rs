@@ -24,3 +24,5 @@ pub mod simulate;
 pub mod store;
 
 // Drivers: everything.
+pub mod cli;
+pub mod daemon;

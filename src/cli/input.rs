@@ -1,0 +1,179 @@
+//! The options that say how to read history and how to judge it, which several verbs share.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::tz::TimeZone;
+
+use crate::{
+    config::time_zone,
+    detect::Settings,
+    engine::{Profile, Tuning},
+    history::{self, Kind, Options, Window, csv::Decimal, model_file},
+    time::{Time, spelling::DateOrder},
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Order {
+    Dmy,
+    Mdy,
+}
+
+#[derive(clap::Args)]
+pub struct Zone {
+    /// The zone of times that state none, and of times shown [default: this machine's]
+    #[arg(long, value_parser = time_zone, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<TimeZone>,
+}
+
+impl Zone {
+    pub fn get(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading history")]
+pub struct Input {
+    /// CSV files, recordings, WAV files, or folders of them
+    #[arg(required = true, value_name = "INPUT", help_heading = None)]
+    inputs: Vec<PathBuf>,
+    /// Leave out what is before this time
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// Leave out this time and what is after it
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+    /// Leave out a period; may be repeated
+    #[arg(long, value_name = "FROM..TO")]
+    exclude: Vec<String>,
+    /// Use only this device
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Give a channel another name; may be repeated
+    #[arg(long, value_name = "OLD=NEW")]
+    rename: Vec<String>,
+    #[command(flatten)]
+    pub zone: Zone,
+    /// The order of day and month, where the file does not show it
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<Order>,
+    /// The decimal mark, where the file does not show it
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+    /// The column of times, if the wrong one is found
+    #[arg(long, value_name = "NAME")]
+    time_column: Option<String>,
+    /// The column that names the device of each row
+    #[arg(long, value_name = "NAME")]
+    device_column: Option<String>,
+}
+
+impl Input {
+    /// The files, none of which may be among `outputs`.
+    pub fn files(&self, outputs: &[Option<&Path>]) -> Result<Vec<(PathBuf, Kind)>> {
+        let files = history::files(&self.inputs)?;
+        refuse_overwriting(files.iter().map(|(path, _)| path.as_path()), outputs)?;
+        Ok(files)
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let zone = self.zone.get();
+        let time = |text: &str| Time::parse(text, &zone).map_err(|why| anyhow!(why));
+        let period = |text: &String| {
+            let (from, to) = text
+                .split_once("..")
+                .context("--exclude takes two times, as in 2027-01-05..2027-01-07T12:00")?;
+            let period = [time(from)?, time(to)?];
+            if period[0] < period[1] {
+                Ok(period)
+            } else {
+                Err(anyhow!("--exclude {text} ends before it begins"))
+            }
+        };
+        let pair = |text: &String| {
+            text.rsplit_once('=')
+                .map(|(old, new)| (old.into(), new.into()))
+                .context("--rename takes OLD=NEW")
+        };
+        Ok(Options {
+            window: Window {
+                from: self.from.as_deref().map(time).transpose()?,
+                to: self.to.as_deref().map(time).transpose()?,
+                excluded: self.exclude.iter().map(period).collect::<Result<_>>()?,
+            },
+            date_order: self.date_order.map(|order| {
+                if matches!(order, Order::Dmy) {
+                    DateOrder::DayFirst
+                } else {
+                    DateOrder::MonthFirst
+                }
+            }),
+            decimal: self.decimal,
+            time_column: self.time_column.clone(),
+            device_column: self.device_column.clone(),
+            device: self.device.clone(),
+            rename: self.rename.iter().map(pair).collect::<Result<_>>()?,
+            zone,
+            ..Options::default()
+        })
+    }
+}
+
+pub fn refuse_overwriting<'a>(
+    inputs: impl IntoIterator<Item = &'a Path>,
+    outputs: &[Option<&Path>],
+) -> Result<()> {
+    let outputs: Vec<PathBuf> =
+        outputs.iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
+    match inputs.into_iter().find(|input| {
+        !outputs.is_empty() && input.canonicalize().is_ok_and(|input| outputs.contains(&input))
+    }) {
+        Some(input) => bail!("{} is an input, and would be overwritten", input.display()),
+        None => Ok(()),
+    }
+}
+
+/// Shows only on a terminal, and leaves no trace.
+pub fn progress(files: &[(PathBuf, Kind)], doing: &'static str) -> ProgressBar {
+    let bytes =
+        files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
+    let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {percent}% {elapsed}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(bytes)
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+    bar
+}
+
+#[derive(clap::Args)]
+pub struct Budget {
+    /// How many false alarms a month one machine may raise
+    #[arg(long, value_name = "RATE", default_value_t = Settings::default().false_alarms_per_month)]
+    false_alarms_per_month: f64,
+}
+
+impl Budget {
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            detection: Settings {
+                false_alarms_per_month: self.false_alarms_per_month,
+                ..Settings::default()
+            },
+            ..Tuning::default()
+        }
+    }
+}
+
+pub fn profile(model: &Path, tuning: Tuning) -> Result<Arc<Profile>> {
+    let (trained, fingerprint) = model_file::read(model)?;
+    Ok(Arc::new(Profile::new(trained, fingerprint, tuning).map_err(|why| anyhow!(why))?))
+}

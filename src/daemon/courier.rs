@@ -1,0 +1,176 @@
+//! The thread that commits events and then delivers them, so that the engine never waits for flash.
+
+use std::time::Duration;
+
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time::{Instant, MissedTickBehavior, interval, timeout},
+};
+use tracing::error;
+
+use super::{
+    control::{Request, Response},
+    dispatch::Dispatch,
+    edge_node::EdgeNode,
+    mqtt::{self, Link},
+    post::{self, Post, Status},
+};
+use crate::{
+    config::{Endpoint, Setup},
+    names::escape,
+    store::Store,
+};
+
+const RETRY: Duration = Duration::from_secs(5);
+/// How long a stop waits for the broker. What has not left by then stays in the outbox.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// What the courier lets the rest of the daemon see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub connected: bool,
+    pub broker_trouble: Option<String>,
+    pub store_trouble: Option<String>,
+    pub outbox: u64,
+    pub confirmed: u64,
+    pub refused: u64,
+    pub events_dropped: u64,
+    pub scores_dropped: u64,
+}
+
+pub struct Wiring {
+    pub setup: Setup,
+    pub endpoint: watch::Receiver<Endpoint>,
+    pub dispatches: mpsc::Receiver<Vec<Dispatch>>,
+    pub requests: mpsc::Sender<Request>,
+    pub report: watch::Sender<Report>,
+    /// The devices known at the start.
+    pub devices: Vec<String>,
+}
+
+struct Courier {
+    prefix: String,
+    store: Store,
+    post: Post,
+    node: Option<EdgeNode>,
+    answers: Vec<(oneshot::Sender<Response>, Response)>,
+    listening: bool,
+    stopping: bool,
+    /// Why the last commit failed, and when.
+    store_trouble: Option<(String, Instant)>,
+}
+
+pub async fn run(store: Store, mut wiring: Wiring) {
+    let setup = wiring.setup;
+    let will = post::will(&setup);
+    let mut links =
+        mqtt::spawn(wiring.endpoint.clone(), setup.client_id("out"), move || Some(will.clone()));
+    let (node, mut node_links) =
+        EdgeNode::start(&setup, wiring.endpoint, wiring.requests, wiring.devices, &store).unzip();
+    let mut courier = Courier {
+        prefix: setup.prefix.clone(),
+        store,
+        post: Post::new(setup),
+        node,
+        answers: Vec::new(),
+        listening: false,
+        stopping: false,
+        store_trouble: None,
+    };
+    let mut retries = interval(RETRY);
+    retries.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while !courier.stopping {
+        tokio::select! {
+            batch = wiring.dispatches.recv() => {
+                courier.take(batch.unwrap_or_else(|| vec![Dispatch::Stop]));
+                // One commit serves all that has queued up.
+                for _ in 0..wiring.dispatches.len() {
+                    courier.take(wiring.dispatches.try_recv().unwrap_or_default());
+                }
+            }
+            Some(link) = links.recv() => courier.on_links(link, &mut links),
+            Some(link) = async { node_links.as_mut()?.recv().await } => courier.node.iter_mut().zip([link]).for_each(|(node, link)| node.on_link(link)),
+            _ = retries.tick() => courier.post.retry(&courier.store),
+        }
+        courier.settle();
+        wiring.report.send_replace(courier.report());
+    }
+    let farewell = async {
+        if let Some((node, links)) = courier.node.as_mut().zip(node_links.as_mut()) {
+            node.leave(links).await;
+        }
+        while !courier.post.is_idle()
+            && let Some(link) = links.recv().await
+        {
+            courier.on_links(link, &mut links);
+            courier.settle();
+        }
+        if let Some(client) = courier.post.client() {
+            mqtt::leave(client, &mut links).await;
+        }
+    };
+    // Without a farewell the broker publishes the wills, which say the same.
+    let _ = timeout(FAREWELL, farewell).await;
+}
+
+impl Courier {
+    fn take(&mut self, batch: Vec<Dispatch>) {
+        for dispatch in batch {
+            self.node.iter_mut().for_each(|node| node.observe(&dispatch));
+            match dispatch {
+                Dispatch::Event(record) => {
+                    self.post.restate((record.event.device.clone(), record.event.alarm));
+                    self.store.record(*record);
+                }
+                Dispatch::Scores(scores) => {
+                    let topic = format!("{}/scores/{}", self.prefix, escape(&scores.device));
+                    self.post.send_casually(topic, serde_json::to_vec(&scores).unwrap_or_default());
+                }
+                Dispatch::Device(name, remembered) => {
+                    self.store.remember(name, remembered.as_ref())
+                }
+                Dispatch::Publish(topic, payload) => self.post.send_casually(topic, payload),
+                Dispatch::Listening(listening) => self.listening = listening,
+                Dispatch::Answer(to, response) => self.answers.push((to, response)),
+                Dispatch::Stop => (self.stopping, self.listening) = (true, false),
+            }
+        }
+    }
+
+    fn on_links(&mut self, first: Link, more: &mut mpsc::Receiver<Link>) {
+        for link in std::iter::once(first).chain(std::iter::from_fn(|| more.try_recv().ok())) {
+            self.post.on_link(link, &mut self.store);
+        }
+    }
+
+    /// Commits, and only then lets anything out.
+    fn settle(&mut self) {
+        let may_try = self.stopping
+            || self.store_trouble.as_ref().is_none_or(|(_, at)| at.elapsed() >= RETRY / 2);
+        if self.store.has_unsaved() && may_try {
+            let failure = self.store.commit().err().map(|error| error.to_string());
+            if let (Some(why), None) = (&failure, &self.store_trouble) {
+                error!("cannot write the store: {why}");
+            }
+            self.store_trouble = failure.map(|why| (why, Instant::now()));
+        }
+        self.post
+            .set_status(Status { online: self.listening, durable: self.store_trouble.is_none() });
+        self.post.pump(&self.store);
+        self.node.iter_mut().for_each(EdgeNode::pump);
+        self.answers.drain(..).for_each(|(to, response)| _ = to.send(response));
+    }
+
+    fn report(&self) -> Report {
+        Report {
+            connected: self.post.client().is_some(),
+            broker_trouble: self.post.trouble.clone(),
+            store_trouble: self.store_trouble.as_ref().map(|(why, _)| why.clone()),
+            outbox: self.store.outbox().len() as u64,
+            confirmed: self.post.confirmed,
+            refused: self.post.refused,
+            events_dropped: self.store.overflowed,
+            scores_dropped: self.post.casual_dropped,
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! The daemon. One thread receives and scores, one commits and publishes, one serves the web.
+
+#[cfg(feature = "demo")]
+pub mod broker;
+pub mod control;
+mod core;
+mod courier;
+mod dispatch;
+mod edge_node;
+pub mod mqtt;
+mod post;
+mod web;
+
+use std::{
+    cell::RefCell,
+    fs::{self, File, TryLockError},
+    io,
+    net::{SocketAddr, TcpListener},
+    os::unix::{fs::DirBuilderExt, net::UnixListener},
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    thread,
+    time::Duration,
+};
+
+use sd_notify::NotifyState;
+use tokio::{
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+    sync::{mpsc, watch},
+    task::spawn_local,
+    time::sleep,
+};
+use tracing::warn;
+
+pub use dispatch::rebirth_request;
+
+use self::core::Core;
+use crate::{
+    alarm::{Book, Cause},
+    config::{self, Config},
+    engine::Part,
+    store::{Opened, Store},
+    time::Time,
+};
+use control::Request;
+use dispatch::Dispatch;
+
+const TICK: Duration = Duration::from_millis(250);
+/// Batches that may wait for the courier. When they are full the engine stops reading.
+const DISPATCH_BATCHES: usize = 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("another offkilter is using {}; give each its own `state_dir`", .0.display())]
+    Locked(PathBuf),
+    #[error("{0}: {1}")]
+    Unavailable(String, String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub fn wall_time() -> Time {
+    Time(jiff::Timestamp::now().as_microsecond())
+}
+
+pub struct Daemon {
+    config: Config,
+    config_path: PathBuf,
+    /// Held for as long as the daemon runs.
+    lock: File,
+    opened: Opened,
+    socket: Option<UnixListener>,
+    http: Option<TcpListener>,
+    requests: (mpsc::Sender<Request>, mpsc::Receiver<Request>),
+}
+
+impl Daemon {
+    /// Takes the state folder and the ports, but does not connect yet.
+    pub fn prepare(config: Config, config_path: &Path) -> Result<Self, Error> {
+        let folder = &config.setup.state_dir;
+        let unavailable = |why: &dyn std::fmt::Display| {
+            Error::Unavailable(folder.display().to_string(), why.to_string())
+        };
+        let lock = fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o750)
+            .create(folder)
+            .and_then(|()| File::open(folder))
+            .map_err(|error| unavailable(&error))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(Error::Locked(folder.clone())),
+            Err(TryLockError::Error(error)) => warn!("cannot lock {}: {error}", folder.display()),
+            Ok(()) => {}
+        }
+        let opened = Store::open(folder, wall_time()).map_err(|error| unavailable(&error))?;
+        let socket = control::bind(&lock)
+            .inspect_err(|error| warn!("no control socket in {}: {error}", folder.display()))
+            .ok();
+        let listen = |http: &config::Http| {
+            TcpListener::bind(http.listen).map_err(|error| {
+                Error::Unavailable(format!("cannot listen on {}", http.listen), error.to_string())
+            })
+        };
+        let http = config.setup.http.as_ref().map(listen).transpose()?;
+        Ok(Self {
+            config,
+            config_path: config_path.into(),
+            lock,
+            opened,
+            socket,
+            http,
+            requests: mpsc::channel(64),
+        })
+    }
+
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.http.as_ref()?.local_addr().ok()
+    }
+
+    pub fn requests(&self) -> mpsc::Sender<Request> {
+        self.requests.0.clone()
+    }
+
+    /// Returns after SIGTERM, SIGINT or `Request::Stop`.
+    pub fn run(self) -> Result<(), Error> {
+        let Self {
+            config,
+            config_path,
+            lock: _lock,
+            opened,
+            socket,
+            http,
+            requests: (requests, inbox),
+        } = self;
+        let (endpoint, endpoints) = watch::channel(config.endpoint.clone());
+        let (report, reports) = watch::channel(courier::Report::default());
+        let (to_courier, dispatches) = mpsc::channel(DISPATCH_BATCHES);
+        let setup = config.setup.clone();
+
+        // Ids must not repeat even if the store is lost and the clock was reset.
+        let book = Book::new(
+            format!("{:012x}", fastrand::u64(..1 << 48)),
+            opened.store.alarms().values().cloned().collect(),
+        );
+        let devices = opened.devices.iter().map(|(name, _)| name.clone()).collect();
+        let mut core = Core::new(config, book, opened.devices, endpoint, reports);
+        if let Some(trouble) = opened.trouble {
+            core.report(
+                Part::Store,
+                Cause::Store,
+                Some(format!(
+                    "durability was lost: the earlier alarm state cannot be read ({trouble})"
+                )),
+            );
+        }
+        let wiring = courier::Wiring {
+            setup: setup.clone(),
+            endpoint: endpoints.clone(),
+            dispatches,
+            requests: requests.clone(),
+            report,
+            devices,
+        };
+        let courier = thread::Builder::new().name("courier".into()).spawn(|| {
+            mqtt::block_on(Builder::new_current_thread(), courier::run(opened.store, wiring))
+        })?;
+        if let Some((listener, http)) = http.zip(setup.http.clone()) {
+            let requests = requests.clone();
+            thread::Builder::new().name("web".into()).spawn(|| {
+                mqtt::block_on(Builder::new_current_thread(), web::serve(listener, http, requests))
+            })?;
+        }
+
+        let (mut builder, rests) = (Builder::new_current_thread(), Arc::new(AtomicU64::new(0)));
+        let counted = rests.clone();
+        builder.on_thread_park(move || _ = counted.fetch_add(1, Relaxed));
+        let shared = Rc::new(Shared { core: RefCell::new(core), to_courier });
+        mqtt::block_on(builder, async {
+            let receiver = shared.clone();
+            spawn_local(mqtt::maintain(
+                endpoints,
+                setup.client_id("in"),
+                || None,
+                async move |link| {
+                    receiver.with(|core| core.on_link(link)).await;
+                },
+            ));
+            socket.map(|socket| spawn_local(control::serve(socket, requests.clone())));
+            spawn_local(keep_time(shared.clone(), rests));
+            obey(&shared, inbox, requests, config_path).await
+        })??;
+        courier.join().map_err(|_| io::Error::other("the courier failed"))??;
+        Ok(())
+    }
+}
+
+struct Shared {
+    core: RefCell<Core>,
+    to_courier: mpsc::Sender<Vec<Dispatch>>,
+}
+
+impl Shared {
+    /// Runs `step`, then hands its output on. Waiting here pushes back on the broker.
+    async fn with(&self, step: impl FnOnce(&mut Core)) {
+        step(&mut self.core.borrow_mut());
+        let has_output = !self.core.borrow().outlet.pending.is_empty();
+        // Output is taken only once there is room, so tasks that wait cannot overtake each other.
+        if has_output && let Ok(room) = self.to_courier.reserve().await {
+            room.send(std::mem::take(&mut self.core.borrow_mut().outlet.pending));
+        }
+    }
+}
+
+fn notify(states: &[NotifyState<'_>]) {
+    if let Err(error) = sd_notify::notify(states) {
+        warn!("cannot notify systemd: {error}");
+    }
+}
+
+async fn keep_time(shared: Rc<Shared>, rests: Arc<AtomicU64>) {
+    let watchdog = sd_notify::watchdog_enabled();
+    let mut fed = std::time::Instant::now();
+    loop {
+        sleep(TICK).await;
+        // The thread rests only when no message is left to read.
+        let before = rests.load(Relaxed);
+        sleep(Duration::from_millis(2)).await;
+        let caught_up = rests.load(Relaxed) != before && shared.to_courier.capacity() > 0;
+        shared.with(|core| core.tick(caught_up)).await;
+        if watchdog.is_some_and(|timeout| fed.elapsed() >= timeout / 4)
+            && shared.to_courier.reserve().await.is_ok()
+        {
+            fed = std::time::Instant::now();
+            notify(&[NotifyState::Watchdog]);
+        }
+    }
+}
+
+/// Serves signals and requests until one says stop.
+async fn obey(
+    shared: &Shared,
+    mut inbox: mpsc::Receiver<Request>,
+    requests: mpsc::Sender<Request>,
+    config_path: PathBuf,
+) -> io::Result<()> {
+    let [terminate, interrupt, hangup] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    spawn_local(async move {
+        while hangup.recv().await.is_some() {
+            notify(
+                &[NotifyState::Reloading]
+                    .into_iter()
+                    .chain(NotifyState::monotonic_usec_now())
+                    .collect::<Vec<_>>(),
+            );
+            // Models can take a while to load, and scoring goes on meanwhile.
+            let path = config_path.clone();
+            if let Ok(config) = tokio::task::spawn_blocking(move || config::load(&path)).await {
+                let _ = requests.send(Request::Reloaded(Box::new(config))).await;
+            }
+        }
+    });
+    let ready = || {
+        let status = format!(
+            "watching with {}",
+            crate::names::count(shared.core.borrow().plan().monitors.len(), "monitor")
+        );
+        notify(&[NotifyState::Ready, NotifyState::Status(&status)]);
+    };
+    ready();
+    loop {
+        let request = tokio::select! {
+            Some(request) = inbox.recv() => request,
+            _ = terminate.recv() => Request::Stop,
+            _ = interrupt.recv() => Request::Stop,
+        };
+        let (stops, reloads) =
+            (matches!(request, Request::Stop), matches!(request, Request::Reloaded(_)));
+        shared.with(|core| core.on_request(request)).await;
+        if stops {
+            notify(&[NotifyState::Stopping]);
+            return Ok(());
+        } else if reloads {
+            ready();
+        }
+    }
+}
