@@ -197,7 +197,10 @@ impl Book {
                 }
             }
             (Action::Shelve, _) => {
-                return Err(format!("shelving needs `for`, of at most {} days", limits::SHELF_DAYS));
+                return Err(format!(
+                    "shelving needs `for`, of at most {} days",
+                    limits::SHELF_DAYS
+                ));
             }
         };
         Ok(record.apply(input, time, &mut self.ids).map(|record| {

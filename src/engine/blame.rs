@@ -10,7 +10,7 @@ use crate::{
 
 const CONTRIBUTORS: usize = 8;
 /// A component is named if its moving average is this many deviations out.
-const COMPONENT_DEVIATIONS: f64 = 2.0;
+const COMPONENT_DEVIATIONS: f64 = 3.0;
 
 pub fn contributors(mode: &Mode, contributions: &[Contribution]) -> Vec<Contributor> {
     let channels = mode.detector.model().channels();
@@ -71,15 +71,20 @@ fn sentence(channel: &Channel, part: &Contribution) -> String {
     )
 }
 
+/// Of the named components, the one that is furthest out.
 fn leading_component(profile: &Profile, mode: &Mode, tracker: &Tracker) -> Option<Component> {
-    let variances = &mode.detector.model().diagnostics().eigenvalues;
-    let traces = tracker.components();
-    let deviations =
-        traces.iter().zip(variances).map(|(trace, variance)| trace.mean.abs() / variance.sqrt());
-    let (number, _) = (1..)
-        .zip(deviations)
-        .filter(|(_, out)| *out >= COMPONENT_DEVIATIONS)
-        .max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let (_, name) = profile.tuning.component_names.iter().find(|(named, _)| *named == number)?;
+    let (variances, traces) =
+        (&mode.detector.model().diagnostics().eigenvalues, tracker.components());
+    let deviations = |number: usize| {
+        Some(traces.get(number - 1)?.mean.abs() / variances.get(number - 1)?.sqrt())
+    };
+    let named = profile
+        .tuning
+        .component_names
+        .iter()
+        .filter_map(|(number, name)| Some((deviations(*number)?, *number, name)));
+    let (_, number, name) = named
+        .filter(|(out, ..)| *out >= COMPONENT_DEVIATIONS)
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(Component { number, name: name.clone() })
 }

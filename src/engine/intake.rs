@@ -126,11 +126,10 @@ impl Engine {
                 let is_machine = !device.is_empty()
                     && (!route.vouches
                         || Address::parse(topic).is_some_and(|at| at.device.is_some()));
-                let finding = Finding::data(Cause::Unreadable, why.clone(), Vec::new());
                 match is_machine.then(|| self.claim(route.monitor, device, now, out)).flatten() {
                     Some(index) => self.conclude(
                         index,
-                        Err(Rejection::Faulty(Loss::Unreadable, finding)),
+                        Err(Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why)),
                         false,
                         now,
                         out,
@@ -188,13 +187,10 @@ impl Engine {
             Some(pipeline) if route.message.retained => return pipeline.seed(readings, batch),
             Some(pipeline) => pipeline.receive(readings, batch, &mut self.bench, context),
             None if route.message.retained => return,
-            None => Err(Rejection::Faulty(
+            None => Err(Rejection::faulty(
                 Loss::NoModel,
-                Finding::data(
-                    Cause::NoModel,
-                    "not watched: it has no model file".into(),
-                    Vec::new(),
-                ),
+                Cause::NoModel,
+                "not watched: it has no model file".into(),
             )),
         };
         if matches!(outcome, Err(Rejection::Harmless(Loss::Irrelevant)))

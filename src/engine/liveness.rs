@@ -58,9 +58,9 @@ impl Pulse {
     }
 
     /// Notes a faulty message. Returns whether that is now enough for an alarm.
-    pub fn falter(&mut self, finding: Finding) -> bool {
+    pub fn falter(&mut self, finding: Box<Finding>) -> bool {
         self.faulty_messages = self.faulty_messages.saturating_add(1);
-        self.complaint = Some(Box::new(finding));
+        self.complaint = Some(finding);
         self.vouched_for = false;
         if self.hearing == Hearing::Unexpected {
             self.hearing = Hearing::Listening;

@@ -27,7 +27,13 @@ pub struct Workbench {
 pub enum Rejection {
     /// Not a fault by itself: shared topics carry other channels, and brokers repeat themselves.
     Harmless(Loss),
-    Faulty(Loss, Finding),
+    Faulty(Loss, Box<Finding>),
+}
+
+impl Rejection {
+    pub fn faulty(loss: Loss, cause: Cause, why: String) -> Self {
+        Self::Faulty(loss, Box::new(Finding::data(cause, why, Vec::new())))
+    }
 }
 
 pub struct Pipeline {
@@ -68,9 +74,9 @@ impl Pipeline {
         bench: &mut Workbench,
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
-        let gathered = self.gather(readings, batch, bench, context.now.wall).map_err(|why| {
-            Rejection::Faulty(Loss::Unreadable, Finding::data(Cause::Unreadable, why, Vec::new()))
-        })?;
+        let gathered = self
+            .gather(readings, batch, bench, context.now.wall)
+            .map_err(|why| Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why))?;
         if gathered.after_gap {
             self.interrupt(context);
         }
@@ -125,13 +131,16 @@ impl Pipeline {
             Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
             Refusal::Untimely => {
                 let why = format!("its time, {}, is out of order or cannot be true", cells[0].time);
-                Rejection::Faulty(Loss::Untimely, Finding::data(Cause::Unreadable, why, Vec::new()))
+                Rejection::faulty(Loss::Untimely, Cause::Unreadable, why)
             }
             Refusal::Unusable => {
                 let names =
                     self.judge.profile.sources_of(cells.iter().map(|cell| cell.slot as usize));
                 let why = format!("missing or of bad quality: {}", list(&names));
-                Rejection::Faulty(Loss::BadQuality, Finding::data(Cause::BadQuality, why, names))
+                Rejection::Faulty(
+                    Loss::BadQuality,
+                    Box::new(Finding::data(Cause::BadQuality, why, names)),
+                )
             }
         })
     }

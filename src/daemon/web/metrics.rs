@@ -1,13 +1,6 @@
-//! `/metrics`, in the OpenMetrics text format. No label holds a user's name.
+//! `/metrics`, in Prometheus's text format. No label holds a user's name.
 
-use prometheus_client::{
-    metrics::{
-        counter::{ConstCounter, Counter},
-        family::Family,
-        gauge::{ConstGauge, Gauge},
-    },
-    registry::Registry,
-};
+use std::fmt::Write;
 
 use crate::{
     daemon::core::Metrics,
@@ -16,7 +9,12 @@ use crate::{
 
 pub fn encode(metrics: &Metrics) -> String {
     let (counts, courier) = (&metrics.counts, &metrics.courier);
-    let mut registry = Registry::with_prefix("offkilter");
+    let mut text = String::new();
+    let mut family = |name: &str, kind: &str, help: &str, series: &[(String, u64)]| {
+        let name = format!("offkilter_{name}{}", if kind == "counter" { "_total" } else { "" });
+        let _ = writeln!(text, "# HELP {name} {help}.\n# TYPE {name} {kind}");
+        series.iter().for_each(|(labels, value)| _ = writeln!(text, "{name}{labels} {value}"));
+    };
     let counters = [
         ("messages_received", "MQTT messages received", counts.messages),
         ("samples_scored", "Samples scored", counts.scored),
@@ -48,45 +46,40 @@ pub fn encode(metrics: &Metrics) -> String {
         ("connections", "Times that the incoming connection was made", metrics.connections),
     ];
     for (name, help, value) in counters {
-        registry.register(name, help, ConstCounter::new(value));
+        family(name, "counter", help, &[(String::new(), value)]);
     }
     let gauges = [
         (
             "broker_connected",
             "Whether both connections are up",
-            i64::from(metrics.listening && courier.connected),
+            u64::from(metrics.listening && courier.connected),
         ),
         (
             "store_durable",
             "Whether alarm state reaches the disk",
-            i64::from(courier.store_trouble.is_none()),
+            u64::from(courier.store_trouble.is_none()),
         ),
         (
             "overloaded",
             "Whether messages come faster than they are scored",
-            i64::from(metrics.overloaded),
+            u64::from(metrics.overloaded),
         ),
-        ("outbox_messages", "Events that wait for the broker", courier.outbox as i64),
+        ("outbox_messages", "Events that wait for the broker", courier.outbox),
     ];
     for (name, help, value) in gauges {
-        registry.register(name, help, ConstGauge::new(value));
+        family(name, "gauge", help, &[(String::new(), value)]);
     }
-    let dropped = Family::<[(&str, &str); 1], Counter>::default();
-    for ((_, reason), count) in Loss::ALL.into_iter().zip(counts.losses) {
-        dropped.get_or_create(&[("reason", reason)]).inc_by(count);
-    }
-    registry.register(
+    let dropped = Loss::ALL
+        .map(|(loss, reason)| (format!("{{reason=\"{reason}\"}}"), counts.losses[loss as usize]));
+    family(
         "messages_dropped",
+        "counter",
         "Messages, or one device's part of them, that were not used",
-        dropped,
+        &dropped,
     );
-    let devices = Family::<[(&str, &str); 1], Gauge>::default();
-    for ((_, standing), count) in Standing::ALL.into_iter().zip(metrics.census) {
-        devices.get_or_create(&[("standing", standing)]).set(count as i64);
-    }
-    registry.register("devices", "Devices by their standing", devices);
-
-    let mut text = String::new();
-    let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+    let devices = Standing::ALL.map(|(standing, name)| {
+        (format!("{{standing=\"{name}\"}}"), metrics.census[standing as usize])
+    });
+    family("devices", "gauge", "Devices by their standing", &devices);
     text
 }

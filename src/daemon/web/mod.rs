@@ -144,11 +144,7 @@ impl Site {
             }
             "/metrics" => {
                 let text = metrics::encode(&self.ask(Request::Metrics).await?);
-                Some((
-                    StatusCode::OK,
-                    "application/openmetrics-text; version=1.0.0; charset=utf-8",
-                    text.into(),
-                ))
+                Some((StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.into()))
             }
             "/healthz" => {
                 let metrics = self.ask(Request::Metrics).await?;

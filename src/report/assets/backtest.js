@@ -18,7 +18,14 @@
       240,
       {
         scales: { x: { time: false } },
-        axes: [{ space: 110, incrs: [1, 2, 4, 8, 16, 32, 64, 128], values: (_, ticks) => ticks.map((tick) => name(tick).split(" ").slice(-2).join(" ")) }, {}],
+        axes: [
+          {
+            space: 110,
+            incrs: [1, 2, 4, 8, 16, 32, 64, 128],
+            values: (_, ticks) => ticks.map((tick) => name(tick).split(" ").slice(-2).join(" ")),
+          },
+          {},
+        ],
         series: [
           { label: "Band", value: (_, index) => (index == null ? "–" : name(index)) },
           { label: "Healthy", stroke: "#4f7fa8", dash: [5, 3], width: 2, points: { show: false }, value },
@@ -47,9 +54,19 @@
     /** @param {string} name @param {Values[]} series @param {Pick<TimeChart, "labels" | "limits" | "range" | "logarithmic">} chart */
     const draw = (name, series, chart) => {
       /** @type {TimeChart["onZoom"]} */
-      const onZoom = ({ scales: { x } }, scale) => scale === "x" && x?.min != null && x.max != null && zoom(x.min, x.max);
+      const onZoom = ({ scales: { x } }, scale) =>
+        scale === "x" && x?.min != null && x.max != null && zoom(x.min, x.max);
       const box = find(`[data-chart="${name}"]`, section);
-      plots.push(timeChart(box, { ...chart, data: [track.times, ...series], height: 170, shaded, shifted: true, onZoom }));
+      plots.push(
+        timeChart(box, {
+          ...chart,
+          data: [track.times, ...series],
+          height: 170,
+          shaded,
+          shifted: true,
+          onZoom,
+        }),
+      );
     };
     const [health, t2, spe, ...averages] = track.series;
     draw("health", [health], { labels: ["Health"], limits: () => [50], range: [-3, 103] });
@@ -62,7 +79,8 @@
     track.episodes.forEach(({ start, end, spectrum }, index) => {
       const details = section.querySelector(`[data-episode="${index}"]`);
       if (!details) return;
-      if (spectrum) whenOpened(details, () => drawSpectrum(find('[data-chart="spectrum"]', details), spectrum));
+      if (spectrum)
+        whenOpened(details, () => drawSpectrum(find('[data-chart="spectrum"]', details), spectrum));
       find("[data-zoom]", details).onclick = () => {
         const margin = Math.max(end - start, (30 * (last - first)) / track.times.length);
         zoom(Math.max(start - margin, first), Math.min(end + margin, last));

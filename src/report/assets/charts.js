@@ -31,7 +31,9 @@ globalThis.kit = (() => {
   const figure = (value) => {
     if (value == null) return "–";
     const size = Math.abs(value);
-    return size >= 1e6 || (size > 0 && size < 1e-4) ? value.toExponential(0) : String(Number(value.toPrecision(4)));
+    return size >= 1e6 || (size > 0 && size < 1e-4)
+      ? value.toExponential(0)
+      : String(Number(value.toPrecision(4)));
   };
 
   /** Draws on a chart, within its axes. @type {Kit["overlay"]} */
@@ -53,7 +55,11 @@ globalThis.kit = (() => {
   /** @type {Kit["plot"]} */
   const plot = (box, height, options, data) => {
     const size = () => ({ width: Math.max(box.clientWidth, 200), height });
-    const axes = (options.axes ?? []).map((axis) => ({ stroke: INK, grid: { stroke: "#e1e4e7", width: 1 }, ...axis }));
+    const axes = (options.axes ?? []).map((axis) => ({
+      stroke: INK,
+      grid: { stroke: "#e1e4e7", width: 1 },
+      ...axis,
+    }));
     const made = new uPlot({ ...options, ...size(), axes }, data, box);
     new ResizeObserver(() => box.clientWidth > 0 && made.setSize(size())).observe(box);
     return made;
@@ -64,7 +70,8 @@ globalThis.kit = (() => {
     /** @type {uPlot.Range.Function} */
     const range = (_, low, high) => {
       const [least, most] = [Math.min(low ?? 1, ...chart.limits()), Math.max(high ?? 1, ...chart.limits())];
-      if (chart.logarithmic) return [Math.max(Math.min(least, most / 10) / 1.5, Math.min(...chart.limits()) / 1000), most * 2];
+      if (chart.logarithmic)
+        return [Math.max(Math.min(least, most / 10) / 1.5, Math.min(...chart.limits()) / 1000), most * 2];
       return chart.range ?? [least - (most - least) / 10, most + (most - least) / 10];
     };
     const shade = overlay(({ ctx, bbox, valToPos }) => {
@@ -93,11 +100,17 @@ globalThis.kit = (() => {
       scales: { y: { distr: chart.logarithmic ? 3 : 1, range } },
       axes: [
         { values: TICKS, space: 80, size: 42 },
-        { size: 52, space: 24, values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : figure(tick))) },
+        {
+          size: 52,
+          space: 24,
+          values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : figure(tick))),
+        },
       ],
       hooks: { drawClear: [shade], draw: [limits], setScale: chart.onZoom ? [chart.onZoom] : [] },
       // A report's times are already shifted to its own zone.
-      ...(chart.shifted && { tzDate: (/** @type {number} */ seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") }),
+      ...(chart.shifted && {
+        tzDate: (/** @type {number} */ seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+      }),
     };
     return plot(box, chart.height, options, chart.data);
   };

@@ -36,7 +36,8 @@
   };
 
   /** @param {Standing} standing @param {string} [after] */
-  const badge = (standing, after = "") => element("span", `badge ${STANDINGS[standing][1]}`, STANDINGS[standing][0] + after);
+  const badge = (standing, after = "") =>
+    element("span", `badge ${STANDINGS[standing][1]}`, STANDINGS[standing][0] + after);
 
   /** @param {AlarmEvent} event */
   const stateOf = (event) => {
@@ -66,7 +67,9 @@
         badge(device.standing),
         element("b", "", device.name),
         element("span", "hint", ...(device.health === null ? [] : [meter, `health ${device.health}`])),
-        ...device.alarms.map((event) => element("p", "", `${event.message} `, element("span", "hint", `· ${stateOf(event)}`))),
+        ...device.alarms.map((event) =>
+          element("p", "", `${event.message} `, element("span", "hint", `· ${stateOf(event)}`)),
+        ),
       ];
     });
     link.toggleAttribute("aria-current", device.name === chosen());
@@ -77,31 +80,69 @@
     if (!snapshot) return;
     const { instance, connected, system, devices } = snapshot;
     const standings = /** @type {Standing[]} */ (Object.keys(STANDINGS));
-    const totals = standings.map((standing) => devices.filter((device) => device.standing === standing).length);
+    const totals = standings.map(
+      (standing) => devices.filter((device) => device.standing === standing).length,
+    );
     const abnormal = totals.slice(0, 4).reduce((sum, total) => sum + total);
     document.title = `${abnormal > 0 ? `(${abnormal}) ` : ""}offkilter ${instance}`;
     find("#instance").textContent = instance;
-    fill(find("#totals"), totals, () => standings.flatMap((standing, index) => (totals[index] ? [badge(standing, ` ${totals[index]}`)] : [])));
-    fill(find("#broker"), connected, () => [element("span", connected ? "hint" : "badge data", connected ? "Broker connected" : "◆ Broker not connected")]);
-    fill(find("#system"), system, () => system.map((event) => card(event, event.device.slice(instance.length + 2))));
+    fill(find("#totals"), totals, () =>
+      standings.flatMap((standing, index) => (totals[index] ? [badge(standing, ` ${totals[index]}`)] : [])),
+    );
+    fill(find("#broker"), connected, () => [
+      element(
+        "span",
+        connected ? "hint" : "badge data",
+        connected ? "Broker connected" : "◆ Broker not connected",
+      ),
+    ]);
+    fill(find("#system"), system, () =>
+      system.map((event) => card(event, event.device.slice(instance.length + 2))),
+    );
 
     const wanted = search.value.trim().toLowerCase();
     const matches = (/** @type {DeviceStatus} */ device) =>
-      [device.name, STANDINGS[device.standing][0], ...device.alarms.map((event) => event.message)].some((text) => text.toLowerCase().includes(wanted));
+      [device.name, STANDINGS[device.standing][0], ...device.alarms.map((event) => event.message)].some(
+        (text) => text.toLowerCase().includes(wanted),
+      );
     const [list, shown] = [find("#devices"), devices.filter(matches).map(row)];
-    if (shown.length !== list.children.length || shown.some((link, index) => list.children[index] !== link)) list.replaceChildren(...shown);
+    if (shown.length !== list.children.length || shown.some((link, index) => list.children[index] !== link))
+      list.replaceChildren(...shown);
     for (const [name, link] of rows) if (!link.isConnected) rows.delete(name);
-    Object.assign(find("#nothing"), { hidden: shown.length > 0, textContent: wanted ? "No device matches." : "No device has spoken yet." });
+    Object.assign(find("#nothing"), {
+      hidden: shown.length > 0,
+      textContent: wanted ? "No device matches." : "No device has spoken yet.",
+    });
   };
 
-  const health = timeChart(find("#health"), { data: [[], []], labels: ["Health"], height: 150, limits: () => [50], range: [-3, 103] });
-  const statistics = timeChart(find("#statistics"), { data: [[], [], []], labels: ["T²", "SPE"], height: 150, limits: () => [1], logarithmic: true });
+  const health = timeChart(find("#health"), {
+    data: [[], []],
+    labels: ["Health"],
+    height: 150,
+    limits: () => [50],
+    range: [-3, 103],
+  });
+  const statistics = timeChart(find("#statistics"), {
+    data: [[], [], []],
+    labels: ["T²", "SPE"],
+    height: 150,
+    limits: () => [1],
+    logarithmic: true,
+  });
 
   /** @param {Contributor[]} contributors */
   const table = (contributors) => {
     /** @param {string} tag @param {string[]} cells */
-    const line = (tag, cells) => element("tr", "", ...cells.map((text, index) => element(tag, index > 0 ? "number" : "", text)));
-    const lines = contributors.map((part) => line("td", [part.channel, `${Math.round(100 * part.share)}%`, figure(part.value), figure(part.expected)]));
+    const line = (tag, cells) =>
+      element("tr", "", ...cells.map((text, index) => element(tag, index > 0 ? "number" : "", text)));
+    const lines = contributors.map((part) =>
+      line("td", [
+        part.channel,
+        `${Math.round(100 * part.share)}%`,
+        figure(part.value),
+        figure(part.expected),
+      ]),
+    );
     return element("table", "", line("th", ["Channel", "Share", "Actual", "Expected"]), ...lines);
   };
 
@@ -110,11 +151,14 @@
     document.body.classList.toggle("chosen", detail !== undefined);
     find("#detail").hidden = !detail;
     if (!detail) return;
-    const dataIsGood = !detail.alarms.some((event) => event.alarm === "data" && event.active) && detail.standing !== "no_data";
+    const dataIsGood =
+      !detail.alarms.some((event) => event.alarm === "data" && event.active) && detail.standing !== "no_data";
     const facts = [
       detail.time ? `Last sample ${clock(detail.time)}` : "No sample yet",
       ...(detail.mode ? [`mode ${detail.mode}`] : []),
-      ...(detail.time ? [dataIsGood ? `data good on all ${detail.channels.length} inputs` : "data not good"] : []),
+      ...(detail.time
+        ? [dataIsGood ? `data good on all ${detail.channels.length} inputs` : "data not good"]
+        : []),
     ];
     fill(find("#about"), [detail.name, detail.standing, detail.alarms, facts], () => [
       element("h2", "", `${detail.name} `, badge(detail.standing)),
@@ -124,8 +168,14 @@
     const { recent, limits, contributors } = detail;
     const times = recent.map((point) => point.time);
     health.setData([times, recent.map((point) => point.health)]);
-    statistics.setData([times, recent.map((point) => limits && point.t2 / limits[0]), recent.map((point) => limits && point.spe / limits[1])]);
-    fill(find("#channels"), contributors, () => (contributors.length > 0 ? [element("h3", "", "Furthest from expected now"), table(contributors)] : []));
+    statistics.setData([
+      times,
+      recent.map((point) => limits && point.t2 / limits[0]),
+      recent.map((point) => limits && point.spe / limits[1]),
+    ]);
+    fill(find("#channels"), contributors, () =>
+      contributors.length > 0 ? [element("h3", "", "Furthest from expected now"), table(contributors)] : [],
+    );
   };
 
   /** @param {string} path */
@@ -153,7 +203,10 @@
   setInterval(() => {
     const isStale = Date.now() - heard > STALE_AFTER;
     document.body.classList.toggle("stale", isStale);
-    Object.assign(find("#stale"), { hidden: !isStale, textContent: `◆ Out of date: offkilter has not answered since ${clock(heard)}.` });
+    Object.assign(find("#stale"), {
+      hidden: !isStale,
+      textContent: `◆ Out of date: offkilter has not answered since ${clock(heard)}.`,
+    });
   }, EVERY);
   search.addEventListener("input", showList);
   addEventListener("hashchange", refresh);

@@ -7,7 +7,8 @@
   /** @param {HTMLElement} box @param {TrainingData} model */
   const scree = (box, model) => {
     const shown = model.eigenvalues.slice(0, Math.max(model.kept + 6, 12));
-    const share = (/** @type {number | undefined} */ value) => (value === undefined ? null : (100 * value) / model.total);
+    const share = (/** @type {number | undefined} */ value) =>
+      value === undefined ? null : (100 * value) / model.total;
     const bars = uPlot.paths.bars?.({ size: [0.7, 40] });
     /** @type {uPlot.Series.Value} */
     const value = (_, percent) => (percent == null ? "–" : `${figure(percent)}%`);
@@ -15,8 +16,14 @@
       box,
       280,
       {
-        scales: { x: { time: false, range: [0.4, shown.length + 0.6] }, y: { range: (_, __, high) => [0, high * 1.08] } },
-        axes: [{ incrs: [1, 2, 5, 10], space: 28 }, { values: (_, ticks) => ticks.map((tick) => `${tick}%`) }],
+        scales: {
+          x: { time: false, range: [0.4, shown.length + 0.6] },
+          y: { range: (_, __, high) => [0, high * 1.08] },
+        },
+        axes: [
+          { incrs: [1, 2, 5, 10], space: 28 },
+          { values: (_, ticks) => ticks.map((tick) => `${tick}%`) },
+        ],
         series: [
           { label: "Component" },
           { label: "Kept", fill: INK, stroke: INK, paths: bars, points: { show: false }, value },
@@ -65,7 +72,14 @@
     scatter(box("scatter"), model);
     if (model.times.length > 0) {
       const data = /** @type {uPlot.AlignedData} */ ([model.times, model.t2, model.spe]);
-      timeChart(box("unseen"), { data, labels: ["T²", "SPE"], height: 240, limits: () => [1], logarithmic: true, shifted: true });
+      timeChart(box("unseen"), {
+        data,
+        labels: ["T²", "SPE"],
+        height: 240,
+        limits: () => [1],
+        logarithmic: true,
+        shifted: true,
+      });
     }
   });
 })();
