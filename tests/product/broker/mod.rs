@@ -1,0 +1,12 @@
+//! The real binary against a real broker.
+
+mod alarms;
+mod durability;
+mod fleets;
+mod link;
+mod recording;
+mod security;
+mod service;
+mod sparkplug;
+mod torture;
+mod web;

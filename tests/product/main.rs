@@ -1,0 +1,17 @@
+//! The product from outside: its library in virtual time, and its binary against a real broker.
+//!
+//! The broker is the embedded one, or Mosquitto if `MOSQUITTO` gives its path. Tests that only
+//! Mosquitto can serve are ignored unless asked for.
+
+mod broker;
+mod commands;
+mod configuration;
+mod exports;
+mod junk;
+mod layers;
+mod lifecycle;
+mod payloads;
+mod rig;
+mod scenarios;
+mod sparkplug;
+mod waveforms;
