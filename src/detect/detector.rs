@@ -33,8 +33,8 @@ impl Detector {
         let chance = settings.false_alarms_per_month * model.period_seconds() / MONTH_SECONDS;
         let chance = chance.clamp(1e-18, 0.1);
         let delays = Delays {
-            // One bad sample disturbs lags + 1 rows, or one more if its channel wanders.
-            instant: settings.on_delay.unwrap_or(3 + model.lags() as u32),
+            // One bad sample disturbs lags + 1 rows, and heavy tails bring them in pairs.
+            instant: settings.on_delay.unwrap_or(2 * (model.lags() as u32 + 1) + 1),
             gathered: settings.on_delay.unwrap_or(1),
             off: settings.off_delay.unwrap_or(OFF_DELAY),
         };

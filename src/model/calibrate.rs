@@ -2,23 +2,17 @@
 
 use std::ops::Range;
 
-use super::averages::{Averages, CLIP, Kind, Layout, Statistic, WINDOWS};
-use super::limits::{Limits, Percentiles, Tail};
-use super::matrix::{LANES, Lanes, add_scaled, dot, lanes, larger, vectorised};
+use super::averages::{Averages, CLIP, Kind, Layout, WINDOWS};
+use super::limits::{Limits, Percentiles};
+use super::matrix::{LANES, add_scaled, dot, lanes, larger, vectorised};
 use super::parallel;
 use super::projection::{Projected, Projection};
 use super::runs::{Runs, batches, count, split};
 use super::signals::Signals;
+use super::tails::{self, Block};
 
 const BATCH: usize = 192;
 const BLOCKS_A_FOLD: usize = 4;
-/// A record of n rows cannot rule out a slow wander of the surprise with a variance of this
-/// over n. Only a wander beyond it is believed when it is seen, and then it is added.
-const UNSEEN_WANDER: f64 = 10.0;
-/// The least that matters: a burst in deviations, and a spread over its typical value.
-const BURST_FLOOR: f64 = 4.5;
-const SPREAD_FLOOR: f64 = 2.5;
-const TOTAL_SPREAD_FLOOR: f64 = 1.3;
 
 /// Projects the rows a batch at a time.
 #[inline(always)]
@@ -57,15 +51,6 @@ impl Series {
     }
 }
 
-/// What the statistics did in one block of rows.
-struct Block {
-    rows: f64,
-    maxima: Vec<Lanes>,
-    sums: Vec<Lanes>,
-    /// Of the clipped surprise.
-    surprise_sums: Vec<f32>,
-}
-
 /// `projections` has, for each fold, the model of all the others.
 pub(super) fn calibrate(
     signals: &Signals,
@@ -94,10 +79,7 @@ pub(super) fn calibrate(
         series.surprise.extend(fold.surprise);
         blocks.extend(fold_blocks);
     }
-    wander.iter_mut().for_each(|wander| *wander = wander.max(UNSEEN_WANDER / rows as f64));
-    let tails = (layout.statistics().enumerate())
-        .map(|(lane, it)| it.map_or_else(Tail::default, |it| tail(it, lane, &blocks, &wander)))
-        .collect();
+    let tails = tails::fit(layout, &blocks, &wander);
     let (t2, spe) = (percentiles(&series.t2), percentiles(&series.spe));
     (Limits::Calibrated { t2, spe, windows, block_rows, tails }, series)
 }
@@ -154,45 +136,6 @@ fn score_fold(
         }
     }
     (series, blocks)
-}
-
-/// Fits a Gumbel law to the blocks' maxima by its moments. A scale from so few maxima may come
-/// out too small by chance, so it is at least what normal noise would give. `wander` is the
-/// variance of each column's slow wander, which a shift must also allow for.
-fn tail(statistic: Statistic, lane: usize, blocks: &[Block], wander: &[f64]) -> Tail {
-    const EULER: f64 = 0.5772;
-    const SCALE_A_DEVIATION: f64 = 0.7797;
-    let maxima = || blocks.iter().map(|block| f64::from(block.maxima.as_flattened()[lane]));
-    let peak = maxima().sum::<f64>() / blocks.len() as f64;
-    let squares: f64 = maxima().map(|most| (most - peak).powi(2)).sum();
-    let seen = SCALE_A_DEVIATION * (squares / (blocks.len() - 1) as f64).sqrt();
-    let typical = blocks.iter().map(|it| f64::from(it.sums.as_flattened()[lane])).sum::<f64>()
-        / blocks.iter().map(|block| block.rows).sum::<f64>();
-
-    let width = wander.len() as f64;
-    // The variance of a window's mean of white noise.
-    let white = |window: usize| 1.0 / (2 * WINDOWS[window] - 1) as f64;
-    let (scale, offset, floor) = match (statistic.kind, statistic.column) {
-        (Kind::Burst, _) => (seen.max(0.7), 0.0, BURST_FLOOR * BURST_FLOOR),
-        (Kind::Shift(window), Some(column)) => {
-            let normal = 2.0 * typical.max(white(window) / 2.0);
-            (seen.max(normal) + 2.0 * wander[column], 0.0, 0.0)
-        }
-        (Kind::Shift(window), None) => {
-            let normal = (typical / width).max(white(window) / 2.0) * (2.0 + width.sqrt() / 4.0);
-            let most = wander.iter().copied().fold(0.0, f64::max);
-            (seen.max(normal) + 2.0 * most, wander.iter().sum(), 0.0)
-        }
-        (Kind::Spread(window), column) => {
-            let (terms, floor) =
-                if column.is_some() { (1.0, SPREAD_FLOOR) } else { (width, TOTAL_SPREAD_FLOOR) };
-            let typical = typical.max(terms / 4.0);
-            let deviation = typical * (2.0 * white(window) / terms).sqrt();
-            (seen.max(0.4 * deviation), 0.0, floor * typical)
-        }
-    };
-    let mode = peak + offset - EULER * scale;
-    [typical, mode, scale, floor].map(|value| value as f32).into()
 }
 
 fn percentiles(series: &[f32]) -> Percentiles {

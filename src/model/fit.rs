@@ -82,10 +82,10 @@ fn prepare(
     let starts = || data.starts.iter().copied();
     let bounds = std::iter::once(0).chain(starts()).zip(starts().chain([data.rows()]));
     let mut stretches: Runs = bounds.map(|(start, end)| start..end).collect();
-    let (scales, deviations) = screen::scales(data, textbook);
+    let (scales, fences) = screen::scales(data, textbook);
     let mut signals = Signals::levels(data, &scales);
     if !textbook {
-        screen::screen(&mut signals, &deviations, &mut stretches, &mut diagnostics.notes);
+        screen::screen(&mut signals, &fences, &mut stretches, &mut diagnostics.notes);
     }
     let (channels, levels) = (data.channels, &signals);
     let kept = Survey { channels, scales: &scales, levels, stretches: &stretches, textbook }

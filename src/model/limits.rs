@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
 
 use super::averages::{Layout, Statistic, WINDOWS};
+use super::tails::Tail;
 
 const TEXTBOOK_CONFIDENCE: f64 = 0.99;
 /// Keeps a limit positive when its statistic is always zero.
@@ -34,32 +35,6 @@ pub(crate) enum Limits {
 /// The 50th, 90th and 99th, on unseen rows.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Percentiles(pub [f64; 3]);
-
-/// A Gumbel law for a statistic's maximum over a block of unseen rows.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "[f32; 4]", into = "[f32; 4]")]
-pub(crate) struct Tail {
-    /// The statistic's mean.
-    pub typical: f32,
-    /// The commonest maximum.
-    pub mode: f32,
-    /// Each such step further out is e times rarer.
-    pub scale: f32,
-    /// A smaller value does not matter, however rare.
-    pub floor: f32,
-}
-
-impl From<[f32; 4]> for Tail {
-    fn from([typical, mode, scale, floor]: [f32; 4]) -> Self {
-        Self { typical, mode, scale, floor }
-    }
-}
-
-impl From<Tail> for [f32; 4] {
-    fn from(tail: Tail) -> Self {
-        [tail.typical, tail.mode, tail.scale, tail.floor]
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Threshold {
@@ -96,8 +71,8 @@ impl Limits {
         match self {
             Self::Textbook { t2, spe } => [t2, spe].map(|&limit| Threshold::new(0.0, limit)),
             Self::Calibrated { t2, spe, .. } => [t2, spe].map(|Percentiles([median, p90, p99])| {
-                // The on-delay outlasts one bad sample, so it takes two. The tail is continued as
-                // a power law, which is safe for heavy tails and generous for light ones.
+                // The on-delay takes more than two bad samples. The tail is continued as a power
+                // law, which is safe for heavy tails and generous for light ones.
                 let decades = (0.01 / (chance / SHARES).sqrt()).log10();
                 let growth = (p99 / p90.max(LEAST_LIMIT)).max(1.0).powf(decades);
                 Threshold::new(*median, p99 * growth.max(DISTANCE_MARGIN))

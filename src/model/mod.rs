@@ -20,6 +20,7 @@ mod runs;
 mod screen;
 mod signals;
 mod survey;
+mod tails;
 mod tally;
 
 use serde::{Deserialize, Serialize};

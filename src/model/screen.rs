@@ -10,17 +10,23 @@ use super::{ChannelKind, TrainingData, parallel};
 /// Rows that the medians are taken from.
 const SAMPLED_ROWS: usize = 1000;
 /// In robust deviations: half the channels this far out at once are another state of the machine.
-const STOP_DISTANCE: f32 = 6.0;
+const STOP_DISTANCE: f64 = 6.0;
 const SHORTEST_STOP: usize = 10;
 /// A state that comes more often is part of normal running.
 const MOST_STOPS: usize = 3;
-const SPIKE_DISTANCE: f32 = 10.0;
+/// In 99th percentiles of the distance from the median, so that a heavy tail is left whole.
+const SPIKE_DISTANCE: f64 = 5.0;
 const LONGEST_SPIKE: usize = 2;
-/// A channel with a larger share of wild values is wild by nature.
-const MOST_SPIKES: f64 = 0.01;
 
-/// Each channel's scale, and its robust deviation in levels (infinite where there is none).
-pub(super) fn scales(data: &TrainingData, textbook: bool) -> (Vec<Scale>, Vec<f32>) {
+/// The levels beyond which a channel looks stopped, and wild. Infinite if it mostly rests.
+#[derive(Clone, Copy)]
+pub(super) struct Fences {
+    stop: f32,
+    spike: f32,
+}
+
+/// Each channel's scale and fences.
+pub(super) fn scales(data: &TrainingData, textbook: bool) -> (Vec<Scale>, Vec<Fences>) {
     let (rows, width) = (data.rows(), data.channels.len());
     // One row at random from each stride, so as not to fall in step with a machine's cycle.
     let mut random = fastrand::Rng::with_seed(0);
@@ -34,30 +40,36 @@ pub(super) fn scales(data: &TrainingData, textbook: bool) -> (Vec<Scale>, Vec<f3
         let readings = sampled.iter().map(|&row| data.row(row)[channel]);
         let mut values: Vec<_> =
             readings.filter(|it| it.is_finite()).map(|it| scale.linear(it)).collect();
-        scale.centre = median(&mut values);
+        scale.centre = quantile(&mut values, 0.5);
         values.iter_mut().for_each(|value| *value = (*value - scale.centre).abs());
-        let deviation = 1.4826 * median(&mut values);
+        let deviation = 1.4826 * quantile(&mut values, 0.5);
+        let outer = quantile(&mut values, 0.99);
         values.retain(|&distance| distance > 0.0);
         if kind == ChannelKind::Process || (textbook && kind != ChannelKind::Band) {
-            let units = [median(&mut values), scale.centre.abs()];
+            let units = [quantile(&mut values, 0.5), scale.centre.abs()];
             scale.gain = units.map(f64::recip).into_iter().find(|it| it.is_normal()).unwrap_or(1.0);
         }
-        (scale, if deviation > 0.0 { (deviation * scale.gain) as f32 } else { f32::INFINITY })
+        let fence =
+            |at: f64| if deviation > 0.0 { (at * scale.gain) as f32 } else { f32::INFINITY };
+        (
+            scale,
+            Fences { stop: fence(STOP_DISTANCE * deviation), spike: fence(SPIKE_DISTANCE * outer) },
+        )
     });
     scales.into_iter().unzip()
 }
 
-fn median(values: &mut [f64]) -> f64 {
+fn quantile(values: &mut [f64], share: f64) -> f64 {
     if values.is_empty() {
         return 0.0;
     }
-    *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+    *values.select_nth_unstable_by(((values.len() - 1) as f64 * share) as usize, f64::total_cmp).1
 }
 
 /// Takes stops out of the stretches and spikes out of the levels, and says so in `notes`.
 pub(super) fn screen(
     levels: &mut Signals,
-    deviations: &[f32],
+    fences: &[Fences],
     stretches: &mut Runs,
     notes: &mut Vec<String>,
 ) {
@@ -68,8 +80,8 @@ pub(super) fn screen(
                 let mut unusual = Vec::new();
                 for row in rows {
                     let mut far = 0u32;
-                    for (level, deviation) in levels.sample(row).iter().zip(deviations) {
-                        far += u32::from(level.abs() > STOP_DISTANCE * deviation);
+                    for (level, fences) in levels.sample(row).iter().zip(fences) {
+                        far += u32::from(level.abs() > fences.stop);
                     }
                     unusual.extend((far > 0).then_some((row, far as usize)));
                 }
@@ -79,7 +91,7 @@ pub(super) fn screen(
     })
     .concat();
 
-    let varying = deviations.iter().filter(|deviation| deviation.is_finite()).count();
+    let varying = fences.iter().filter(|fences| fences.stop.is_finite()).count();
     let stopped = unusual.iter().filter(|(_, far)| 2 * far >= varying.max(3));
     let mut stops = joined(stopped.map(|(row, _)| *row));
     stops.retain(|stop| stop.len() >= SHORTEST_STOP);
@@ -105,14 +117,12 @@ pub(super) fn screen(
     };
     let suspects: Vec<_> = unusual.iter().map(|(row, _)| *row).filter(kept).collect();
     let mut spikes = 0;
-    for (column, deviation) in deviations.iter().enumerate() {
-        let is_wild = |row: &usize| levels.sample(*row)[column].abs() > SPIKE_DISTANCE * deviation;
+    for (column, fences) in fences.iter().enumerate() {
+        let is_wild = |row: &usize| levels.sample(*row)[column].abs() > fences.spike;
         let wild = joined(suspects.iter().copied().filter(is_wild));
-        if count(&wild) as f64 <= MOST_SPIKES * count(stretches) as f64 {
-            for row in wild.into_iter().filter(|run| run.len() <= LONGEST_SPIKE).flatten() {
-                levels.forget(row, column);
-                spikes += 1;
-            }
+        for row in wild.into_iter().filter(|run| run.len() <= LONGEST_SPIKE).flatten() {
+            levels.forget(row, column);
+            spikes += 1;
         }
     }
     if spikes > 0 {
