@@ -51,11 +51,13 @@ impl Series {
     }
 }
 
-/// `projections` has, for each fold, the model of all the others.
+/// `projections` has, for each fold, the model of all the others. `component_wander` is as in
+/// [`Limits::Calibrated`].
 pub(super) fn calibrate(
     signals: &Signals,
     folds: &[Runs],
     projections: &[Projection],
+    component_wander: f64,
 ) -> (Limits, Series) {
     let rows: usize = folds.iter().map(|runs| count(runs)).sum();
     let block_rows = rows as f64 / (folds.len() * BLOCKS_A_FOLD) as f64;
@@ -81,7 +83,7 @@ pub(super) fn calibrate(
     }
     let tails = tails::fit(layout, &blocks, &wander);
     let (t2, spe) = (percentiles(&series.t2), percentiles(&series.spe));
-    (Limits::Calibrated { t2, spe, windows, block_rows, tails }, series)
+    (Limits::Calibrated { t2, spe, wander: component_wander, windows, block_rows, tails }, series)
 }
 
 #[inline(always)]

@@ -32,11 +32,11 @@ pub fn fit(data: &TrainingData, options: &FitOptions) -> Result<Model, FitError>
     };
 
     let mut runs = prepared.rows(lags, &mut diagnostics.notes);
-    let mut pca = fit_rows(signals, &runs, lags, options)?;
+    let mut pca = prepared.fit(&runs, lags, options)?;
     let outliers = find_outliers(signals, &runs, &pca, options, &mut diagnostics.notes);
     if options.drop_outliers && !outliers.all.is_empty() {
         runs = without(&runs, &outliers.all);
-        pca = fit_rows(signals, &runs, lags, options)?;
+        pca = prepared.fit(&runs, lags, options)?;
     }
 
     let modelled = kept.iter().filter(|kept| kept.profile.is_modelled());
@@ -120,17 +120,14 @@ impl Prepared {
             all
         }
     }
-}
 
-fn fit_rows(
-    signals: &Signals,
-    runs: &Runs,
-    lags: usize,
-    options: &FitOptions,
-) -> Result<Pca, FitError> {
-    match count(runs) {
-        rows if rows < FEWEST_ROWS => Err(FitError::TooFewRows { rows, needed: FEWEST_ROWS }),
-        _ => Pca::fit(signals, runs, lags, options),
+    fn fit(&self, runs: &Runs, lags: usize, options: &FitOptions) -> Result<Pca, FitError> {
+        if count(runs) < FEWEST_ROWS {
+            return Err(FitError::TooFewRows { rows: count(runs), needed: FEWEST_ROWS });
+        }
+        let modelled = self.kept.iter().filter(|kept| kept.profile.is_modelled());
+        let wandering: Vec<_> = modelled.map(|kept| kept.follows_load).collect();
+        Pca::fit(&self.signals, &wandering, runs, lags, options)
     }
 }
 

@@ -13,6 +13,8 @@ const LEAST_LIMIT: f64 = 1e-6;
 const SHARES: f64 = 24.0;
 /// T² and SPE are for gross faults, and stay this far above their 99th percentile at least.
 const DISTANCE_MARGIN: f64 = 1.5;
+/// A wandering load will go further than it went in training: T² allows it this many deviations.
+const WANDER_REACH: f64 = 10.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +26,8 @@ pub(crate) enum Limits {
     Calibrated {
         t2: Percentiles,
         spe: Percentiles,
+        /// The share of a kept component's variance that is due to a wandering load.
+        wander: f64,
         windows: usize,
         /// Rows in each of the blocks whose maxima the tails describe.
         block_rows: f64,
@@ -35,6 +39,17 @@ pub(crate) enum Limits {
 /// The 50th, 90th and 99th, on unseen rows.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Percentiles(pub [f64; 3]);
+
+impl Percentiles {
+    /// The on-delay takes more than two bad samples. The tail is continued as a power law, which
+    /// is safe for heavy tails and generous for light ones.
+    fn threshold(self, chance: f64, allowance: f64) -> Threshold {
+        let Self([median, p90, p99]) = self;
+        let decades = (0.01 / chance.sqrt()).log10();
+        let growth = (p99 / p90.max(LEAST_LIMIT)).max(1.0).powf(decades);
+        Threshold::new(median, p99 * growth.max(DISTANCE_MARGIN) + allowance)
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Threshold {
@@ -70,13 +85,10 @@ impl Limits {
     pub fn distances(&self, chance: f64) -> [Threshold; 2] {
         match self {
             Self::Textbook { t2, spe } => [t2, spe].map(|&limit| Threshold::new(0.0, limit)),
-            Self::Calibrated { t2, spe, .. } => [t2, spe].map(|Percentiles([median, p90, p99])| {
-                // The on-delay takes more than two bad samples. The tail is continued as a power
-                // law, which is safe for heavy tails and generous for light ones.
-                let decades = (0.01 / (chance / SHARES).sqrt()).log10();
-                let growth = (p99 / p90.max(LEAST_LIMIT)).max(1.0).powf(decades);
-                Threshold::new(*median, p99 * growth.max(DISTANCE_MARGIN))
-            }),
+            Self::Calibrated { t2, spe, wander, .. } => {
+                let allowance = WANDER_REACH * WANDER_REACH * wander;
+                [t2.threshold(chance / SHARES, allowance), spe.threshold(chance / SHARES, 0.0)]
+            }
         }
     }
 

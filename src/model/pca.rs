@@ -9,7 +9,7 @@ use super::components::{self, Eigen, never_rising};
 use super::limits::Limits;
 use super::matrix::Matrix;
 use super::moments::Moments;
-use super::projection::{LEAST_VARIANCE, Projection};
+use super::projection::{LEAST_VARIANCE, Projected, Projection};
 use super::runs::split;
 use super::signals::Signals;
 use super::{FitError, FitOptions, parallel};
@@ -39,8 +39,10 @@ struct Refit {
 }
 
 impl Pca {
+    /// `wandering` tells, for each column, whether it wanders together with others.
     pub fn fit(
         signals: &Signals,
+        wandering: &[bool],
         runs: &[Range<usize>],
         lags: usize,
         options: &FitOptions,
@@ -69,10 +71,16 @@ impl Pca {
         });
         let mut projections = projections.into_iter().collect::<Result<Vec<_>, _>>()?;
         let projection = projections.remove(0);
+        let fold_means: Vec<_> = parts.iter().map(Moments::means).collect();
         let (limits, unseen) = if options.textbook {
             (Limits::textbook(&eigen.values, kept, whole.count), None)
         } else {
-            let (limits, unseen) = calibrate(signals, &folds, &projections);
+            let (limits, unseen) = calibrate(
+                signals,
+                &folds,
+                &projections,
+                wander(&projection, &fold_means, wandering),
+            );
             (limits, Some(unseen))
         };
 
@@ -86,7 +94,7 @@ impl Pca {
             limits,
             eigenvalues: eigen.values.clone(),
             correlation: whole.covariance(&means[..width], &scales[..width]),
-            fold_means: parts.iter().map(Moments::means).collect(),
+            fold_means,
             unseen,
             note,
         })
@@ -108,4 +116,20 @@ fn variances(eigenvalues: &[f64], kept: usize, refits: &[Refit]) -> Vec<f64> {
         *variance = unseen.sum::<f64>() / refits.len() as f64;
     }
     never_rising(&variances)
+}
+
+/// The largest share of a kept component's variance that the wandering columns put between
+/// the folds.
+fn wander(projection: &Projection, fold_means: &[Vec<f64>], wandering: &[bool]) -> f64 {
+    let mut rows: Vec<f32> = fold_means.iter().flatten().map(|&mean| mean as f32).collect();
+    let mut projected = Projected::default();
+    projection.standardise(&mut rows);
+    let cells = rows.iter_mut().zip(wandering.iter().cycle());
+    cells.filter(|(_, wanders)| !**wanders).for_each(|(cell, _)| *cell = 0.0);
+    projection.project(&rows, &mut projected);
+    let shares = projection.eigenvalues().iter().enumerate().map(|(component, variance)| {
+        let scores = projected.scores[component..].iter().step_by(projection.components());
+        scores.map(|score| score * score).sum::<f32>() / (variance * fold_means.len() as f32)
+    });
+    shares.fold(0.0, f32::max).into()
 }

@@ -28,6 +28,8 @@ pub(super) struct Kept {
     pub index: usize,
     pub profile: Profile,
     pub has_holes: bool,
+    /// It wanders, but together with others, so the PCA sees its level.
+    pub follows_load: bool,
 }
 
 pub(super) struct Survey<'a> {
@@ -59,7 +61,8 @@ impl Survey<'_> {
                 && whole.smoothness() > WANDER_SMOOTHNESS
                 && between > WANDER_SHARE * whole.count * whole.variance()
         };
-        let wandering = self.unexplained((0..wholes.len()).filter(wanders).collect(), &wholes)?;
+        let wandering: Vec<_> = (0..wholes.len()).filter(wanders).collect();
+        let alone = self.unexplained(wandering.clone(), &wholes)?;
 
         let mut kept = Vec::new();
         for (index, whole) in wholes.iter().enumerate() {
@@ -82,14 +85,15 @@ impl Survey<'_> {
                 (Treatment::Steady, Some("it is constant, so any real move raises a warning"))
             } else if self.is_steady(whole) {
                 (Treatment::Steady, Some("it hardly ever moves, so only its range is watched"))
-            } else if wandering.contains(&index) {
+            } else if alone.contains(&index) {
                 (Treatment::Change, Some("it wanders, so its changes and its range are watched"))
             } else {
                 (Treatment::Level, None)
             };
             diagnostics.treated.extend(why.map(note));
             let profile = profile(treatment, self.scales[index], whole, rests(&index));
-            kept.push(Kept { index, profile, has_holes: whole.count < rows });
+            let follows_load = treatment == Treatment::Level && wandering.contains(&index);
+            kept.push(Kept { index, profile, has_holes: whole.count < rows, follows_load });
         }
         Ok(kept)
     }
