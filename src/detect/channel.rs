@@ -47,6 +47,12 @@ impl ChannelState {
         }
     }
 
+    /// The cells of the lagged row that hold estimates, if this channel is in `column`.
+    pub fn estimated_cells(&self, column: usize, width: usize) -> impl Iterator<Item = usize> {
+        let lags = 0..(u64::BITS - self.estimated.leading_zeros()) as usize;
+        lags.filter(|lag| self.estimated >> lag & 1 == 1).map(move |lag| lag * width + column)
+    }
+
     /// Stuck at an ordinary value for longer than ever in training. That is too soon to tell
     /// anyone, but believing it any longer would blame the machine for its sensor.
     #[inline(always)]

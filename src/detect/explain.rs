@@ -1,10 +1,14 @@
 //! Which channels are to blame, and what they should have read.
 
+use super::missing::Estimator;
 use super::{Detector, Tracker};
 use crate::model::ChannelKind;
 use crate::model::averages::Kind;
 use crate::model::matrix::dot;
 use crate::model::profile::Treatment;
+
+/// Keeps a channel whose twin is missing from being charged without bound.
+const LEAST_LEFT: f32 = 0.1;
 
 /// A channel's part in what is wrong, in its own units.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,16 +45,27 @@ impl Tracker {
     /// surprise as a step in it alone would explain.
     fn channel_loads(&self, detector: &Detector) -> Vec<f32> {
         let (projection, layout) = (&detector.model.projection, detector.loads.layout);
-        let directions: Vec<[Vec<f32>; 2]> = (0..layout.width)
-            .map(|column| {
-                [0, projection.lags()].map(|it| projection.step_signature(column, 0..=it))
-            })
-            .collect();
+        let mut estimator = Estimator::default();
+        for (column, &channel) in detector.modelled.iter().enumerate() {
+            estimator.unknown.extend(self.channels[channel].estimated_cells(column, layout.width));
+        }
+        // A sudden step and a lasting one, each with the squared length that is left of it after
+        // the estimates of missing channels have absorbed what they can.
+        let mut row = vec![0.0; projection.columns()];
+        let mut step = |column: usize, lags: usize| {
+            let direction = projection.step_signature(column, 0..=lags);
+            let mut left = direction.clone();
+            estimator.fill(&detector.model, &mut row, &mut left);
+            let length = dot(&direction, &left).max(LEAST_LEFT * dot(&direction, &direction));
+            (direction, length)
+        };
+        let steps: Vec<_> =
+            (0..layout.width).map(|it| [step(it, 0), step(it, projection.lags())]).collect();
         let explained = |column: usize, kind: Kind| {
-            let along = |direction: &Vec<f32>| {
-                dot(direction, self.averages.row(layout, kind)).powi(2) / dot(direction, direction)
+            let along = |(direction, length): &(Vec<f32>, f32)| {
+                dot(direction, self.averages.row(layout, kind)).powi(2) / length
             };
-            directions[column].iter().map(along).fold(0.0, f32::max)
+            steps[column].iter().map(along).fold(0.0, f32::max)
         };
 
         let mut loads = vec![0f32; layout.width];

@@ -1,5 +1,6 @@
 //! Estimates missing values as those that make the row least surprising.
 
+use crate::model::Model;
 use crate::model::matrix::{add_scaled, dot};
 use crate::model::projection::Projection;
 
@@ -18,10 +19,18 @@ pub(super) struct Estimator {
 
 impl Estimator {
     /// Moves the unknown cells of a z-scored `row`, and its `surprise` with them. The newest
-    /// sample's cells are free. Older cells were estimated before, and pay for moving again.
-    pub fn fill(&mut self, projection: &Projection, row: &mut [f32], surprise: &mut [f32]) {
+    /// sample's cells are free. Older cells were estimated before, and pay for moving again
+    /// by how well the other channels tell them.
+    pub fn fill(&mut self, model: &Model, row: &mut [f32], surprise: &mut [f32]) {
+        let (projection, width) = (&model.projection, model.projection.width());
         let Self { unknown, moved, gradient, direction, image } = self;
-        let stiffness = |column: usize| if column < projection.width() { 0.0 } else { 1.0 };
+        let stiffness = |column: usize| {
+            if column < width {
+                0.0
+            } else {
+                model.relations.column(column % width)[column % width]
+            }
+        };
         for buffer in [&mut *moved, &mut *gradient, &mut *direction] {
             buffer.clear();
             buffer.resize(unknown.len(), 0.0);

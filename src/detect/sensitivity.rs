@@ -12,7 +12,7 @@ use crate::model::projection::Projected;
 /// A channel is blind if only a lasting step of more deviations than this is noticed.
 const BLIND_DEVIATIONS: f32 = 20.0;
 /// Deviations of noise by which a step must clear a limit, to be noticed nearly always.
-const NOISE_MARGIN: f32 = 2.0;
+const NOISE_MARGIN: f32 = 3.0;
 
 /// In the channel's own units. A step is a rise from the mean in this channel alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub(super) fn of(detector: &Detector) -> Vec<Sensitivity> {
             let material = model
                 .materiality
                 .tolerance(column)
-                .map_or(0.0, |tolerance| tolerance + NOISE_MARGIN / 2.0 * profile.deviation);
+                .map_or(0.0, |tolerance| tolerance + profile.deviation);
             if profile.treatment == Treatment::Level {
                 sudden = step.by_burst().min(step.by_distance()).max(material);
                 sustained = step.by_shift().max(material).min(sudden);

@@ -7,9 +7,10 @@ use super::latch::{Evidence, Latch};
 use super::missing::Estimator;
 use super::trend::History;
 use super::{ComponentTrace, Detector, Severity, Trend};
+use crate::model::Model;
 use crate::model::averages::{Averages, Layout, WINDOWS};
 use crate::model::matrix::{LANES, Lanes, larger, smaller, vectorised};
-use crate::model::projection::{Projected, Projection};
+use crate::model::projection::Projected;
 use crate::signal::lag::LagWindow;
 
 /// A row is normal only when every average is this far back from its limit.
@@ -101,7 +102,7 @@ impl Tracker {
                 if !self.window.is_full() || 2 * readings.missing > self.layout.width {
                     return None;
                 }
-                self.project(&detector.model.projection, scratch);
+                self.project(&detector.model, scratch);
                 Some(self.judge(detector, scratch, &readings))
             },
         )
@@ -135,8 +136,7 @@ impl Tracker {
             if state.estimated != 0 {
                 readings.missing += usize::from(missing);
                 readings.doubtful += usize::from(doubtful);
-                let lags = (0..=model.lags()).filter(|lag| state.estimated >> lag & 1 == 1);
-                estimator.unknown.extend(lags.map(|lag| lag * width + column));
+                estimator.unknown.extend(state.estimated_cells(column, width));
                 if missing {
                     signals[column] = model.projection.mean(column);
                 }
@@ -149,20 +149,21 @@ impl Tracker {
             column += 1;
         }
         if readings.too_few(width) {
-            estimator.unknown.retain(|&it| sample[detector.modelled[it % width]].is_nan());
+            estimator.unknown.retain(|&it| !sample[detector.modelled[it % width]].is_finite());
         }
         readings
     }
 
     #[inline(always)]
-    fn project(&mut self, projection: &Projection, scratch: &mut Scratch) {
+    fn project(&mut self, model: &Model, scratch: &mut Scratch) {
+        let projection = &model.projection;
         let Scratch { signals, row, projected, estimator, .. } = scratch;
         row.resize(projection.columns(), 0.0);
         self.window.stack(row);
         projection.standardise(row);
         projection.project(row, projected);
         if !estimator.unknown.is_empty() {
-            estimator.fill(projection, row, &mut projected.surprises);
+            estimator.fill(model, row, &mut projected.surprises);
             estimator.write_back(projection, row, signals);
             self.window.amend(signals);
             projection.project(row, projected);

@@ -67,11 +67,14 @@ impl Moments {
         Self { count: count(runs) as f64, sums, products }
     }
 
-    /// For each set of rows. Each is summed in halves, which share out more evenly among cores.
+    /// For each set of rows. Halves share out more evenly among cores, where memory allows.
     pub fn of_each(signals: &Signals, sets: &[Runs], lags: usize) -> Vec<Self> {
-        let halves = sets.iter().flat_map(|runs| split(runs, 2));
-        let mut halves = parallel::map(halves, |runs| Self::of(signals, &runs, lags)).into_iter();
-        std::iter::from_fn(|| Some(halves.next()?.combined(1.0, &halves.next()?))).collect()
+        const MANY_COLUMNS: usize = 1024;
+        let pieces = if signals.width * (lags + 1) < MANY_COLUMNS { 2 } else { 1 };
+        let jobs = sets.iter().flat_map(|runs| split(runs, pieces));
+        let mut sums = parallel::map(jobs, |runs| Self::of(signals, &runs, lags)).into_iter();
+        let next_set = || sums.by_ref().take(pieces).reduce(|a, b| a.combined(1.0, &b));
+        std::iter::from_fn(next_set).collect()
     }
 
     /// These rows with (`sign` 1) or without (`sign` -1) the other rows.
