@@ -12,7 +12,7 @@ mod post;
 mod web;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     fs::{self, File, TryLockError},
     io,
     net::{SocketAddr, TcpListener},
@@ -24,7 +24,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use sd_notify::NotifyState;
@@ -51,6 +51,7 @@ use control::Request;
 use dispatch::Dispatch;
 
 const TICK: Duration = Duration::from_millis(250);
+const GATHER: Duration = Duration::from_micros(300);
 /// Batches that may wait for the courier. When they are full the engine stops reading.
 const DISPATCH_BATCHES: usize = 1024;
 
@@ -178,7 +179,10 @@ impl Daemon {
 
         let (mut builder, rests) = (Builder::new_current_thread(), Arc::new(AtomicU64::new(0)));
         let counted = rests.clone();
-        builder.on_thread_park(move || _ = counted.fetch_add(1, Relaxed));
+        builder.on_thread_park(move || {
+            counted.fetch_add(1, Relaxed);
+            let_messages_gather();
+        });
         let shared = Rc::new(Shared { core: RefCell::new(core), to_courier });
         mqtt::block_on(builder, async {
             let receiver = shared.clone();
@@ -216,6 +220,16 @@ impl Shared {
     }
 }
 
+/// Waking the thread costs several times what scoring a message does, so in a steady stream it
+/// wakes for a batch. A lone message is not delayed.
+fn let_messages_gather() {
+    thread_local!(static RESTED: Cell<Option<Instant>> = const { Cell::new(None) });
+    if RESTED.get().is_some_and(|rested| rested.elapsed() < GATHER) {
+        thread::sleep(GATHER);
+    }
+    RESTED.set(Some(Instant::now()));
+}
+
 fn notify(states: &[NotifyState<'_>]) {
     if let Err(error) = sd_notify::notify(states) {
         warn!("cannot notify systemd: {error}");
@@ -224,7 +238,7 @@ fn notify(states: &[NotifyState<'_>]) {
 
 async fn keep_time(shared: Rc<Shared>, rests: Arc<AtomicU64>) {
     let watchdog = sd_notify::watchdog_enabled();
-    let mut fed = std::time::Instant::now();
+    let mut fed = Instant::now();
     loop {
         sleep(TICK).await;
         // The thread rests only when no message is left to read.
@@ -235,7 +249,7 @@ async fn keep_time(shared: Rc<Shared>, rests: Arc<AtomicU64>) {
         if watchdog.is_some_and(|timeout| fed.elapsed() >= timeout / 4)
             && shared.to_courier.reserve().await.is_ok()
         {
-            fed = std::time::Instant::now();
+            fed = Instant::now();
             notify(&[NotifyState::Watchdog]);
         }
     }

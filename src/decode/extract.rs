@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::{
     batch::{Batch, Reading, Span, Value},
     mapping::{Good, Path, Paths, Rule},
-    tree::{Kind, Tree},
+    tree::{Kind, Tree, length_bit},
 };
 use crate::time::Time;
 
@@ -43,6 +43,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    #[inline(always)]
     fn find(&self, node: usize, paths: &Paths) -> Found {
         let follow = |path: &Path| {
             path.0.iter().try_fold(node, |at, key| self.tree.member(self.batch, at, key))
@@ -126,7 +127,6 @@ impl Walk<'_> {
         }
         let fields = [&rule.time, &rule.device, &rule.quality, &rule.name];
         let fields = || fields.iter().flat_map(|paths| &paths.0).filter(|path| path.0.len() == 1);
-        let length_bit = |length: usize| 1_u64 << (length % 64);
         let lengths = if is_record {
             fields().fold(0, |bits, path| bits | length_bit(path.0[0].len()))
         } else {
@@ -164,11 +164,17 @@ impl Walk<'_> {
         Span::new(start, self.batch.text.len())
     }
 
-    /// A field as a name; empty if it is absent. An object stands for its values, joined.
+    /// A field as a name; empty if it is absent.
+    #[inline(always)]
     fn name(&mut self, paths: &Paths, found: Found, key: Span) -> Result<Span, String> {
-        let Some((node, _)) = found else {
-            return Ok(if paths.0.iter().any(Path::is_key) { key } else { Span::default() });
-        };
+        match found {
+            Some((node, _)) => self.spell_name(node),
+            None => Ok(if paths.0.iter().any(Path::is_key) { key } else { Span::default() }),
+        }
+    }
+
+    /// An object stands for its values, joined.
+    fn spell_name(&mut self, node: usize) -> Result<Span, String> {
         let mut name = Span::default();
         let tree = self.tree;
         for part in std::iter::once(node).chain(tree.children(node).take(16)) {

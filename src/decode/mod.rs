@@ -118,7 +118,7 @@ impl Decoder {
             time: None,
             value: Value::BAD,
         };
-        self.tree.nodes.clear();
+        self.tree.clear();
         match self.source.format {
             Format::Sparkplug => self.sparkplug.read(&self.source, message, batch),
             Format::Binary => {

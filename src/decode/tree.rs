@@ -21,15 +21,32 @@ pub struct Node {
 #[derive(Debug, Default)]
 pub struct Tree {
     pub nodes: Vec<Node>,
+    /// A bit for each length that a key has. Most searches for an absent key end here.
+    key_lengths: u64,
+}
+
+#[cold]
+fn too_many() -> String {
+    format!("it has more than {} values", limits::MESSAGE_VALUES)
+}
+
+pub fn length_bit(length: usize) -> u64 {
+    1 << (length % 64)
 }
 
 impl Tree {
-    #[inline]
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.key_lengths = 0;
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, key: Span, kind: Kind) -> Result<usize, String> {
         let index = self.nodes.len();
         if index >= limits::MESSAGE_VALUES {
-            return Err(format!("it has more than {} values", limits::MESSAGE_VALUES));
+            return Err(too_many());
         }
+        self.key_lengths |= length_bit(key.len());
         self.nodes.push(Node { key, kind, end: index as u32 + 1 });
         Ok(index)
     }
@@ -54,6 +71,9 @@ impl Tree {
     }
 
     pub fn member(&self, batch: &Batch, parent: usize, name: &str) -> Option<usize> {
+        if self.key_lengths & length_bit(name.len()) == 0 {
+            return None;
+        }
         self.children(parent).find(|&child| self.is_named(batch, child, name))
     }
 

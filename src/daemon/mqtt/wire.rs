@@ -12,6 +12,8 @@ use crate::{config::Endpoint, limits};
 const QUEUED_REQUESTS: usize = 64;
 /// rumqttc sets memory aside for each.
 const IN_FLIGHT: u16 = 64;
+/// QoS 1 messages that the broker may send ahead. Mosquitto's own default is 20.
+const RECEIVE_MAXIMUM: u16 = 1024;
 /// Room for the topic and properties beside the largest payload.
 const PACKET_BYTES: usize = limits::PAYLOAD_BYTES + (128 << 10);
 /// MQTT 3.1.1 cannot announce a limit, and refusing a retained message would loop for ever.
@@ -80,6 +82,7 @@ pub fn client(endpoint: &Endpoint, id: &str, will: Option<Will>, five: bool) -> 
         .map_or(Transport::Tcp, |tls| Transport::Tls(TlsConfiguration::Rustls(tls)));
     if five {
         let mut options = v5::MqttOptions::new(id, &endpoint.host, endpoint.port);
+        options.set_receive_maximum(Some(RECEIVE_MAXIMUM));
         options
             .set_transport(transport)
             .set_keep_alive(endpoint.keep_alive)
