@@ -261,6 +261,11 @@ fn put_in_order(whole: &mut Part, notes: &mut Vec<String>) {
     whole.cells.dedup_by(|a, b| {
         (a.time, a.slot, a.value.to_bits()) == (b.time, b.slot, b.value.to_bits())
     });
+    let mut clashes = whole
+        .cells
+        .windows(2)
+        .filter(|pair| (pair[0].time, pair[0].slot) == (pair[1].time, pair[1].slot))
+        .count();
     interleave_repeats(&mut whole.cells);
     let series = &mut whole.series;
     series.breaks.sort();
@@ -270,7 +275,7 @@ fn put_in_order(whole: &mut Part, notes: &mut Vec<String>) {
         series.values = order.iter().flat_map(|&row| series.row(row)).copied().collect();
         series.times.sort();
     }
-    let (rows, mut clashes) = (series.times.len(), 0);
+    let rows = series.times.len();
     series.retain_rows(|series, row, kept| {
         let same_time = kept > 0 && series.times[kept - 1] == series.times[row];
         let repeated = same_time
@@ -288,10 +293,10 @@ fn put_in_order(whole: &mut Part, notes: &mut Vec<String>) {
             count(rows - series.times.len(), "row")
         ));
     }
-    if clashes > 0 && 3 * clashes < rows {
+    if clashes > 0 {
         notes.push(format!(
-            "{} share their time with another. If clocks were set back in autumn, give --timezone; if several \
-             machines are mixed, give --device-column.",
+            "Taken as further samples: {} at the same time as another. If clocks were set back in \
+             autumn, give --timezone; if several machines are mixed, give --device-column.",
             count(clashes, "row")
         ));
     }

@@ -20,7 +20,7 @@ const EPISODES_SHOWN: usize = 200;
 fn lasted(start: Time, end: Option<Time>, track: &Track) -> String {
     match end {
         Some(end) => format!("for {}", Length(end - start)),
-        None => format!("for {}, to the end", Length((track.last - start).max(0))),
+        None => format!("for the last {}", Length((track.last - start).max(0))),
     }
 }
 
@@ -30,20 +30,13 @@ impl Episode {
     }
 
     fn course(&self, track: &Track) -> String {
-        let escalation = self
-            .alarm
-            .filter(|alarm| *alarm > self.start)
-            .map(|alarm| format!("warning, then after {} ", Length(alarm - self.start)));
-        format!(
-            "{}{} {}",
-            escalation.unwrap_or_default(),
-            self.severity(),
-            lasted(self.start, self.end, track).replacen(
-                "for",
-                "in all",
-                usize::from(self.alarm > Some(self.start))
-            )
-        )
+        let lasted = lasted(self.start, self.end, track);
+        match self.alarm.filter(|alarm| *alarm > self.start) {
+            Some(alarm) => {
+                format!("{lasted} (a warning, and after {} an alarm)", Length(alarm - self.start))
+            }
+            None => format!("{lasted} ({})", self.severity()),
+        }
     }
 }
 

@@ -161,7 +161,7 @@ impl ModelOverview {
     }
 
     /// The notes on channels, one sentence for all that share a reason.
-    pub fn channel_notes(&self) -> Vec<String> {
+    pub fn channel_notes(&self, in_full: bool) -> Vec<String> {
         let mut groups: Vec<(&str, &str, Vec<&str>)> = Vec::new();
         for (what, note) in self
             .set_aside
@@ -177,7 +177,11 @@ impl ModelOverview {
         groups
             .iter()
             .map(|(what, why, names)| {
-                format!("{what}: {} ({}).", list(names), why.trim_end_matches('.'))
+                format!(
+                    "{what}: {} ({}).",
+                    if in_full { names.join(", ") } else { list(names) },
+                    why.trim_end_matches('.')
+                )
             })
             .collect()
     }
@@ -248,12 +252,11 @@ impl Overview {
             let of_mode =
                 model.mode.as_ref().map_or("Used".into(), |name| format!("Mode {name} used"));
             lines.push(format!("\n{of_mode} {}", model.used(zone)));
-            lines.extend(model.notes.iter().cloned().chain(model.channel_notes()));
+            lines.extend(model.notes.iter().cloned().chain(model.channel_notes(false)));
             lines.extend(model.components.iter().take(5).map(|part| {
                 format!("  PC{} {:>6}  {}", part.number, part.percent(), part.meaning())
             }));
             let mut channels: Vec<&ChannelOverview> = model.channels.iter().collect();
-            channels.sort_by_key(|channel| !channel.blind);
             channels.truncate(CHANNELS_PRINTED);
             let width = channels
                 .iter()

@@ -37,6 +37,8 @@ test("a fault goes in, and its alarm comes out as tags that SCADA can acknowledg
     groupId: "PlantA",
     edgeNode: "gw1",
     clientId: "gw1",
+    username: "gw1",
+    password: "",
     version: "spBv1.0",
     publishDeath: true,
   });

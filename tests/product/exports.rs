@@ -203,6 +203,21 @@ fn devices_in_one_file_are_told_apart() {
 }
 
 #[test]
+fn a_long_table_keeps_machines_and_measurements_apart() {
+    let row = |row: usize| {
+        format!("{},{row},value,m{},p{}\n", 1_800_871_200 + row / 4, row % 2, row / 2 % 2)
+    };
+    let rows: String = (0..16).map(row).collect();
+    let history =
+        load(format!("_time,_value,_field,_measurement,host\n{rows}"), &Options::default());
+    assert_eq!(
+        (history.series.len(), &table(&history)[..2]),
+        (2, &["m0|m1".to_string(), "2027-01-25T10:00:00Z [0.0, 1.0]".into()][..])
+    );
+    assert_has(&refusal("time,tag,value\n1800871200,,1\n"), "tag names is empty");
+}
+
+#[test]
 fn a_window_picks_rows_and_an_excluded_period_is_a_break() {
     let rows: String = (0..10).map(|row| format!("{},{row}\n", 1_800_871_200 + row)).collect();
     let at = |second: i64| Time((1_800_871_200 + second) * 1_000_000);

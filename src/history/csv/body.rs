@@ -198,7 +198,9 @@ impl Body {
             self.has_holes |= value.is_nan();
             self.values.push(value);
         }
-        let [device, tag, quality] = [layout.device, layout.tag, layout.quality]
+        let tag =
+            layout.measurement.filter(|_| layout.tag.map(cell) == Some(b"value")).or(layout.tag);
+        let [device, tag, quality] = [layout.device, tag, layout.quality]
             .map(|column| self.word(column.map(cell).unwrap_or_default()));
         self.rows.push(Row { line, time, device, tag, quality });
         Ok(())

@@ -69,6 +69,8 @@ pub struct Layout {
     pub device: Option<usize>,
     /// The column of channel names, in a table with one reading a row.
     pub tag: Option<usize>,
+    /// Influx's column that names a field which is just called `value`.
+    pub measurement: Option<usize>,
     pub quality: Option<usize>,
     pub values: Vec<Column>,
     /// Whether it is a time and then only values, none with a decimal comma.
@@ -151,12 +153,16 @@ impl Layout {
             let by_header =
                 table.headed(&NAME_HEADERS).filter(|tag| Some(*tag) != device && *tag != value);
             by_header.or(others().find(|column| {
-                !is_mode(column) && (unheaded || repeats_times(&table, time.as_ref(), *column))
+                !is_mode(column) && (unheaded || tells_apart(&table, time, None, *column))
             }))
         });
-        if device.is_none() && tag.is_none() {
-            device = others()
-                .find(|column| !is_mode(column) && repeats_times(&table, time.as_ref(), *column));
+        let measurement = table.headed(&["measurement"]).filter(|_| tag.is_some());
+        if device.is_none() {
+            device = others().find(|column| {
+                ![tag, measurement].contains(&Some(*column))
+                    && !is_mode(column)
+                    && tells_apart(&table, time, tag, *column)
+            });
         }
         let indexes: Vec<usize> = match tag.and(value) {
             Some(value) => vec![value],
@@ -175,7 +181,7 @@ impl Layout {
             decimal,
             unit: if tag.is_some() { String::new() } else { commonest_unit(&table, index) },
             keeps_text: is_mode(&index) || (tag.is_some() && options.mode_channel.is_some()),
-            is_numeric: numbers.contains(&index) && tag.is_none(),
+            is_numeric: numbers.contains(&index),
         };
         let is_quality = |column: &usize| {
             table.mostly(*column, |cell| {
@@ -190,6 +196,7 @@ impl Layout {
                 .and(table.headed(&QUALITY_HEADERS).or(texts.iter().copied().find(is_quality))),
             names: table.names,
             is_plain,
+            measurement,
             time,
             device,
             tag,
@@ -202,11 +209,21 @@ impl Layout {
     }
 }
 
-/// Whether times come again and again, but never twice for one value of `column`.
-fn repeats_times(table: &Table<'_>, time: Option<&TimeColumn>, column: usize) -> bool {
+/// Whether a time, with its `tag` if there is one, comes again and again, but never twice for one
+/// value of `column`.
+fn tells_apart(
+    table: &Table<'_>,
+    time: Option<TimeColumn>,
+    tag: Option<usize>,
+    column: usize,
+) -> bool {
     let Some(time) = time else { return false };
     let stamp = |row: &Row| {
-        time.columns().iter().map(|&column| row.cell(column).to_string()).collect::<Vec<_>>()
+        time.columns()
+            .iter()
+            .chain(&tag)
+            .map(|&column| row.cell(column).to_string())
+            .collect::<Vec<_>>()
     };
     let times: BTreeSet<_> = table.rows.iter().map(|row| stamp(row)).collect();
     let pairs: BTreeSet<_> = table.rows.iter().map(|row| (stamp(row), row.cell(column))).collect();

@@ -81,6 +81,9 @@ fn long(body: &Body, times: &[Time], options: &Options) -> Result<Vec<Part>, Str
         let usable = good[row.quality as usize] && (!is_text || is_mode()) && !value.is_nan();
         part.cells.push(Cell { time, slot, value: if usable { value } else { f64::NAN } });
     }
+    if parts.is_empty() {
+        return Err("its column of tag names is empty".into());
+    }
     Ok(parts.into_values().map(|(part, _)| part).collect())
 }
 

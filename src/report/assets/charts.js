@@ -65,13 +65,23 @@ globalThis.kit = (() => {
     return made;
   };
 
+  /** Ticks for a logarithmic axis, few enough to read. @type {uPlot.Axis.Splits} */
+  const decades = (_, __, low, high) => {
+    const [first, last] = [Math.ceil(Math.log10(low)), Math.floor(Math.log10(high))];
+    const stride = Math.max(1, Math.ceil((last - first) / 5));
+    return Array.from(
+      { length: Math.floor((last - first) / stride) + 1 },
+      (_, index) => 10 ** (first + index * stride),
+    );
+  };
+
   /** @type {Kit["timeChart"]} */
   const timeChart = (box, chart) => {
     /** @type {uPlot.Range.Function} */
     const range = (_, low, high) => {
       const [least, most] = [Math.min(low ?? 1, ...chart.limits()), Math.max(high ?? 1, ...chart.limits())];
       if (chart.logarithmic)
-        return [Math.max(Math.min(least, most / 10) / 1.5, Math.min(...chart.limits()) / 1000), most * 2];
+        return [Math.max(Math.min(least, 0.12) / 1.5, Math.min(...chart.limits()) / 1000), most * 2];
       return chart.range ?? [least - (most - least) / 10, most + (most - least) / 10];
     };
     const shade = overlay(({ ctx, bbox, valToPos }) => {
@@ -103,6 +113,7 @@ globalThis.kit = (() => {
         {
           size: 52,
           space: 24,
+          ...(chart.logarithmic && { splits: decades, filter: (_, ticks) => ticks }),
           values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : figure(tick))),
         },
       ],

@@ -64,6 +64,17 @@ fn a_broker_without_mqtt_5_is_spoken_to_in_3_1_1() {
 }
 
 #[test]
+fn a_refused_subscription_is_an_alarm() {
+    for version in ["5", "3.1.1"] {
+        let (_broker, proxy, _daemon, operator) = behind_proxy(&format!("version = '{version}'"));
+        proxy.state().refuses_subscriptions = true;
+        proxy.cut();
+        let event = operator.expect("alarms/@gw.broker/data", |event| event["active"] == true);
+        assert_has(event["message"].as_str().unwrap(), "subscribe to plant/+/sensors");
+    }
+}
+
+#[test]
 fn a_storm_of_events_neither_deadlocks_nor_loses_one() {
     let (_broker, daemon, operator) = plant("", "scores_every = '0s'");
     let mut pump = Machine::new(2);

@@ -15,6 +15,7 @@ pub struct State {
     pub only_old_mqtt: bool,
     /// Takes publishes with this in their topic, and passes them on to nobody.
     pub swallows: Option<&'static str>,
+    pub refuses_subscriptions: bool,
     pub swallowed: usize,
     pub attempts: usize,
     /// Topic and payload of each message that got its PUBACK, in that order.
@@ -42,7 +43,11 @@ fn read_length(from: &mut impl Read, raw: &mut Vec<u8>) -> io::Result<usize> {
 }
 
 /// Passes on the packets that `look`, given the first byte and the body, approves.
-fn relay(from: TcpStream, mut to: TcpStream, mut look: impl FnMut(u8, &[u8]) -> io::Result<bool>) {
+fn relay(
+    from: TcpStream,
+    mut to: TcpStream,
+    mut look: impl FnMut(u8, &mut [u8]) -> io::Result<bool>,
+) {
     let mut from = BufReader::new(from);
     let mut one = || -> io::Result<()> {
         let mut raw = vec![0];
@@ -51,7 +56,7 @@ fn relay(from: TcpStream, mut to: TcpStream, mut look: impl FnMut(u8, &[u8]) -> 
         let head = raw.len();
         raw.resize(head + length, 0);
         from.read_exact(&mut raw[head..])?;
-        if look(raw[0], &raw[head..])? { to.write_all(&raw) } else { Ok(()) }
+        if look(raw[0], &mut raw[head..])? { to.write_all(&raw) } else { Ok(()) }
     };
     while one().is_ok() {}
     let _ = (to.shutdown(Shutdown::Both), from.get_ref().shutdown(Shutdown::Both));
@@ -88,6 +93,9 @@ fn serve(client: TcpStream, broker: u16, state: &Arc<Mutex<State>>) -> io::Resul
     });
     thread::spawn(move || {
         relay(broker, client, |kind, body| {
+            if kind == 0x90 && down.0.lock().unwrap().refuses_subscriptions {
+                *body.last_mut().unwrap() = 0x80;
+            }
             let message =
                 (kind == 0x40).then(|| down.1.lock().unwrap().remove(&body[..2])).flatten();
             down.0.lock().unwrap().confirmed.extend(message);
