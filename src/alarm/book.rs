@@ -24,6 +24,8 @@ pub struct Finding {
     pub mode: Option<String>,
     pub cause: Option<Cause>,
     pub channels: Vec<String>,
+    /// It asks for attention even if its cause and channels have been told before.
+    pub is_news: bool,
 }
 
 impl Finding {
@@ -37,6 +39,7 @@ impl Finding {
             mode: None,
             cause: Some(cause),
             channels,
+            is_news: false,
         }
     }
 }
@@ -142,7 +145,7 @@ impl Book {
             self.alarms[kind as usize].entry(device.into()).or_insert_with(|| blank(device, kind));
         let fresh: Vec<String> =
             finding.channels.iter().filter(|name| !record.named.contains(name)).cloned().collect();
-        let news = finding.cause != record.event.cause || !fresh.is_empty();
+        let news = finding.is_news || finding.cause != record.event.cause || !fresh.is_empty();
         let record =
             record.apply(Input::Raise { severity: finding.severity, news }, time, &mut self.ids)?;
         record.named.extend(if record.named.is_empty() { finding.channels.clone() } else { fresh });
@@ -155,6 +158,7 @@ impl Book {
             mode: event.mode,
             cause: event.cause,
             channels: event.channels,
+            is_news: _,
         } = finding;
         Some(record)
     }

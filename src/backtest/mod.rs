@@ -21,7 +21,10 @@ use crate::{
     engine::{Engine, Loss, Monitor, Plan, Profile},
     history::{self, Error, Kind, Options, Progress, recording},
     names::count,
-    signal::{align::Frame, series::Series},
+    signal::{
+        align::{Frame, HELD_PERIODS},
+        series::Series,
+    },
     time::{Now, Time},
 };
 
@@ -64,6 +67,7 @@ pub fn run(
         profile: profile.clone(),
         observer: Observer::new(outputs)?,
         now: Now::default(),
+        was_away: false,
     };
     let mut notes = Vec::new();
     match history {
@@ -98,6 +102,8 @@ struct Run {
     profile: Arc<Profile>,
     observer: Observer,
     now: Now,
+    /// Whether the recorder was off before the next message.
+    was_away: bool,
 }
 
 impl Run {
@@ -122,10 +128,21 @@ impl Run {
             ));
         }
         let engine = self.engine.as_mut().expect("it was just made");
-        while engine.next_deadline() < time.0 {
-            engine.tick(Now::at(Time(engine.next_deadline())), &mut self.observer);
+        let (before, passed) = (self.now, (time - self.now.wall).max(0));
+        self.now = Now { wall: time, steady: before.steady + passed };
+        // Held values must not fill a time in which nobody was listening.
+        let timing = self.profile.timing;
+        let was_away = std::mem::take(&mut self.was_away)
+            || (timing.by_exception && passed > HELD_PERIODS * timing.period.0);
+        engine.set_link(!was_away, before, &mut self.observer);
+        while engine.next_deadline() < self.now.steady {
+            let steady = engine.next_deadline().max(before.steady);
+            engine.tick(
+                Now { wall: before.wall + (steady - before.steady), steady },
+                &mut self.observer,
+            );
         }
-        self.now = Now { wall: time, steady: self.now.steady.max(time.0) };
+        engine.set_link(true, self.now, &mut self.observer);
         (engine, &mut self.observer, self.now)
     }
 
@@ -181,7 +198,9 @@ impl Run {
         let mut announced = None;
         let take = |entry: recording::Entry<'_>| {
             match entry {
-                recording::Entry::Sources(decoders) => announced = Some(self.plan(decoders)),
+                recording::Entry::Sources(decoders) => {
+                    (announced, self.was_away) = (Some(self.plan(decoders)), true)
+                }
                 recording::Entry::Message(message, arrival) => {
                     let (engine, observer, now) = self.reach(arrival);
                     if let Some(plan) = announced.take() {

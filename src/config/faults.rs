@@ -53,16 +53,22 @@ fn without_secrets(text: &str) -> String {
     let hide = |line: &str| {
         let lower = line.to_ascii_lowercase();
         let in_url = line.find("://").map(|at| at + 3).zip(line.rfind('@'));
-        let assigned = ["pass", "pwd", "secret", "token"]
-            .iter()
-            .filter_map(|word| lower.find(word))
-            .min()
-            .and_then(|at| {
-                let equals = at + lower[at..].find(['=', ':', ' '])?;
-                (!lower[at..].starts_with("password_file") && !lower[..at].contains('"'))
-                    .then_some((equals + 1, line.trim_end().len()))
+        let words =
+            ["pass", "pwd", "secret", "token"].iter().flat_map(|word| lower.match_indices(word));
+        let assigned = words
+            .filter(|(at, _)| !lower[*at..].starts_with("password_file"))
+            .filter_map(|(at, _)| {
+                let key = lower[at..]
+                    .find(|c: char| !c.is_ascii_alphanumeric() && !"_-\"'".contains(c))?;
+                lower[at + key..]
+                    .starts_with(['=', ':', ' ', '\t'])
+                    .then_some((at + key, line.trim_end().len()))
             });
-        match assigned.or(in_url).filter(|(start, end)| start < end) {
+        match assigned
+            .chain(in_url)
+            .filter(|(start, end)| start < end)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        {
             Some((start, end)) => {
                 format!("{}{}{}", &line[..start], "*".repeat(end - start), &line[end..])
             }

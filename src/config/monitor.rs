@@ -115,6 +115,7 @@ pub fn load(
             .name
             .as_ref()
             .map_or(format!("monitor-{number}"), |name| name.get_ref().clone()),
+        key: format!("{}\n{}", decoders.first()?.source().topic.as_str(), written.model.get_ref()),
         decoders,
         models,
         devices: written.devices.clone(),

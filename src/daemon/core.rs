@@ -20,6 +20,7 @@ use crate::{
     engine::{Counts, Engine, Loss, Output, Part, Plan, Remembered, Standing},
     limits,
     names::{escape, list, printable, unescape},
+    store,
     time::{Micros, Now, SECOND, Time},
 };
 
@@ -58,6 +59,7 @@ pub struct Core {
     refused_filters: Vec<String>,
     listening: bool,
     link_trouble: Option<String>,
+    unread_store: Option<String>,
     /// When the broker last had no trouble, and when it last had some.
     broker_sound: Micros,
     broker_troubled: Micros,
@@ -100,6 +102,7 @@ impl Core {
             refused_filters: Vec::new(),
             listening: false,
             link_trouble: None,
+            unread_store: None,
             broker_sound: 0,
             broker_troubled: -BROKER_GRACE,
             caught_up: 0,
@@ -311,7 +314,17 @@ impl Core {
             .extend(devices.map(|(name, remembered)| Dispatch::Device(name, Some(remembered))));
     }
 
-    pub fn report(&mut self, part: Part, cause: Cause, message: Option<String>) {
+    /// A damaged store has been replaced. One that was out of reach still holds alarms that only a
+    /// restart can bring back.
+    pub fn note_unread_store(&mut self, trouble: &store::Error) {
+        let message =
+            format!("durability was lost: the earlier alarm state cannot be read ({trouble})");
+        self.unread_store = matches!(trouble, store::Error::Unavailable(_))
+            .then(|| format!("{message}; mend that, and restart"));
+        self.report(Part::Store, Cause::Store, self.unread_store.clone().or(Some(message)));
+    }
+
+    fn report(&mut self, part: Part, cause: Cause, message: Option<String>) {
         let finding = message.map(|message| Finding::data(cause, message, Vec::new()));
         self.engine.report(part, finding, self.now(), &mut self.outlet);
     }
@@ -339,7 +352,7 @@ impl Core {
         let lost = courier.store_trouble.map(|why| {
             format!("durability is lost: alarms go on, but would not survive a restart ({why})")
         });
-        self.report(Part::Store, Cause::Store, lost);
+        self.report(Part::Store, Cause::Store, self.unread_store.clone().or(lost));
         self.watch_broker(courier.broker_trouble, now);
     }
 

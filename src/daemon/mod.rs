@@ -41,9 +41,8 @@ pub use dispatch::rebirth_request;
 
 use self::core::Core;
 use crate::{
-    alarm::{Book, Cause},
+    alarm::Book,
     config::{self, Config},
-    engine::Part,
     store::{Opened, Store},
     time::Time,
 };
@@ -150,14 +149,8 @@ impl Daemon {
         );
         let devices = opened.devices.iter().map(|(name, _)| name.clone()).collect();
         let mut core = Core::new(config, book, opened.devices, endpoint, reports);
-        if let Some(trouble) = opened.trouble {
-            core.report(
-                Part::Store,
-                Cause::Store,
-                Some(format!(
-                    "durability was lost: the earlier alarm state cannot be read ({trouble})"
-                )),
-            );
+        if let Some(trouble) = &opened.trouble {
+            core.note_unread_store(trouble);
         }
         let wiring = courier::Wiring {
             setup: setup.clone(),

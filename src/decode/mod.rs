@@ -63,9 +63,13 @@ impl Decoder {
         &self.source
     }
 
-    /// Takes over what `old` has learned from Sparkplug births.
-    pub fn inherit(&mut self, old: Self) {
+    /// Takes over what `old` has learned from Sparkplug births. With `wants_values` it also asks for new
+    /// ones, as only a birth repeats the values that never change.
+    pub fn inherit(&mut self, old: Self, wants_values: bool) {
         self.sparkplug = old.sparkplug;
+        if wants_values {
+            self.sparkplug.want_births();
+        }
     }
 
     pub fn matches(&self, topic: &str) -> bool {

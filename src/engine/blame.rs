@@ -49,6 +49,7 @@ pub fn finding(profile: &Profile, mode: &Mode, tracker: &Tracker, severity: Seve
         mode: mode.name.clone(),
         cause: None,
         channels: Vec::new(),
+        is_news: false,
     }
 }
 

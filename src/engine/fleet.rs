@@ -5,15 +5,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Monitor, Profile, context::Context, judge::Judge, liveness::Pulse, pipeline::Pipeline,
-};
+use super::{Monitor, Profile, context::Context, judge::Judge, pipeline::Pipeline, pulse::Pulse};
 use crate::{detect::Memory, time::Micros};
 
 /// What is kept of a device across a restart.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Remembered {
     pub monitor: String,
+    /// The pause between its bursts.
+    pub pace: Micros,
     /// Of the model file that `averages` belong to.
     pub fingerprint: u64,
     /// For each mode.
@@ -51,7 +51,8 @@ impl Device {
     pub fn remembered(&self, monitors: &[Monitor]) -> Option<Remembered> {
         let judge = &self.pipeline.as_ref().filter(|_| self.pulse.has_spoken)?.judge;
         Some(Remembered {
-            monitor: monitors[self.monitor?].key().into(),
+            monitor: monitors[self.monitor?].key.clone(),
+            pace: self.pulse.pace,
             fingerprint: judge.profile.fingerprint,
             averages: judge.memories(),
         })

@@ -18,6 +18,7 @@ use crate::{
     time::{Micros, SECOND, Time},
 };
 
+const RUN_CHANNEL_STALE: Micros = 600 * SECOND;
 const RECENT_POINTS: usize = 120;
 const RECENT_SPACING: Micros = SECOND / 4;
 
@@ -32,6 +33,10 @@ pub struct Judge {
     pub time: Option<Time>,
     pub score: Option<Score>,
     pub recent: VecDeque<Point>,
+    /// Set by every frame with a new time, for whoever watches that they keep coming.
+    pub has_new_row: bool,
+    /// When the run channel last reported.
+    pub run_reported: Option<Time>,
     gate: Gate,
     /// One for each mode, from its first use.
     trackers: Box<[Option<Tracker>]>,
@@ -57,6 +62,8 @@ impl Judge {
             time: None,
             score: None,
             recent: VecDeque::new(),
+            has_new_row: false,
+            run_reported: None,
             gate: Gate::default(),
             current: None,
             unscored_rows: 0,
@@ -86,8 +93,10 @@ impl Judge {
     }
 
     pub fn take(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
+        self.has_new_row |= self.time != Some(frame.time);
         let step = self.time.replace(frame.time).map_or(0, |before| frame.time - before);
         context.shared.counts.gaps += u64::from(frame.after_gap);
+
         self.quality.observe(frame.values);
         let mode = self.mode_of(frame);
         self.score = mode.and_then(|mode| self.track(mode, frame, context));
@@ -115,8 +124,19 @@ impl Judge {
     /// Which of the profile's modes the machine is running in.
     fn mode_of(&mut self, frame: Frame<'_>) -> Option<usize> {
         let profile = &self.profile;
-        self.phase =
-            self.gate.step(&profile.operation, profile.gate_slots, frame.time, frame.values);
+        self.phase = self.gate.step(
+            &profile.operation,
+            profile.gate_slots,
+            profile.timing.gap.0,
+            frame.time,
+            frame.values,
+        );
+        // Nothing is scored while the machine stands, so nothing else would notice this sensor dying.
+        let unreported = frame.time - *self.run_reported.get_or_insert(frame.time);
+        let is_lost = self.phase == Phase::Stopped
+            && !profile.timing.by_exception
+            && unreported > RUN_CHANNEL_STALE.max(profile.timing.gap.0);
+        self.quality.set_lost_run_channel(profile.gate_slots.run.filter(|_| is_lost));
         let Phase::Running(value) = self.phase else { return None };
         let found = profile.modes.iter().position(|mode| mode.value == value);
         let unknown = profile.operation.mode.as_ref().filter(|_| found.is_none());

@@ -1,6 +1,6 @@
 //! Silence: of a device, of many at once, and of a monitor that hears nothing.
 
-use super::{Engine, Output, context::Context, fleet::Device};
+use super::{Engine, Output, context::Context, fleet::Device, pulse::Hearing};
 use crate::{
     alarm::{Cause, Finding, Kind},
     names::list,
@@ -9,65 +9,9 @@ use crate::{
 
 /// This many devices going quiet together have one cause, and get one event.
 const CROWD: usize = 5;
-/// Faulty messages in a row that raise `data` without waiting for `stale_after`.
-const FAULTY_MESSAGES: u8 = 10;
 const SWEEP_SPACING: Micros = SECOND / 10;
 /// How long a device that no monitor claims may stay quiet.
 const ORPHAN_STALE: Micros = 10 * MINUTE;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hearing {
-    /// Known only from a retained message, so nothing is expected of it.
-    Unexpected,
-    Listening,
-    /// It has its own `data` alarm.
-    Silent,
-    /// Its monitor's alarm speaks for it.
-    InCrowd,
-}
-
-#[derive(Debug)]
-pub struct Pulse {
-    pub hearing: Hearing,
-    pub heard: Micros,
-    pub has_spoken: bool,
-    /// Its death would be announced, so silence means nothing.
-    pub vouched_for: bool,
-    faulty_messages: u8,
-    /// Why its last message was no use.
-    pub complaint: Option<Box<Finding>>,
-}
-
-impl Pulse {
-    pub fn new(steady: Micros) -> Self {
-        Self {
-            hearing: Hearing::Listening,
-            heard: steady,
-            has_spoken: false,
-            vouched_for: false,
-            faulty_messages: 0,
-            complaint: None,
-        }
-    }
-
-    /// Notes a usable message. Returns whether the device had been given up on.
-    pub fn beat(&mut self, steady: Micros) -> bool {
-        (self.heard, self.has_spoken, self.faulty_messages, self.complaint) =
-            (steady, true, 0, None);
-        std::mem::replace(&mut self.hearing, Hearing::Listening) != Hearing::Listening
-    }
-
-    /// Notes a faulty message. Returns whether that is now enough for an alarm.
-    pub fn falter(&mut self, finding: Box<Finding>) -> bool {
-        self.faulty_messages = self.faulty_messages.saturating_add(1);
-        self.complaint = Some(finding);
-        self.vouched_for = false;
-        if self.hearing == Hearing::Unexpected {
-            self.hearing = Hearing::Listening;
-        }
-        self.faulty_messages == FAULTY_MESSAGES
-    }
-}
 
 /// What a monitor has heard since the configuration was loaded.
 #[derive(Debug, Default)]
@@ -81,7 +25,7 @@ pub struct Reception {
 
 impl Device {
     /// Raises its own `data` alarm for having nothing usable to say.
-    pub fn give_up(&mut self, context: &mut Context<'_>) {
+    fn give_up(&mut self, context: &mut Context<'_>) {
         let quiet = Length(context.now.steady - self.pulse.heard);
         let channels = self.profile().map(|profile| profile.sources()).unwrap_or_default();
         let finding = match self.pulse.complaint.as_deref() {
@@ -92,6 +36,16 @@ impl Device {
                     .into(),
                 channels,
             ),
+            None if self
+                .pulse
+                .murmured
+                .is_some_and(|murmured| 2 * (murmured - self.pulse.heard) > quiet.0) =>
+            {
+                let message = format!(
+                    "not watched: its messages have made no sample for {quiet}; check their times"
+                );
+                Finding::data(Cause::NotScored, message, Vec::new())
+            }
             None if self.pulse.has_spoken => {
                 Finding::data(Cause::Silent, format!("no data for {quiet}"), channels)
             }
@@ -108,6 +62,7 @@ impl Device {
     fn fall_silent(&mut self, hearing: Hearing, context: &mut Context<'_>) {
         if let Some(pipeline) = &mut self.pipeline {
             pipeline.interrupt(context);
+            pipeline.judge.has_new_row = false;
         }
         (self.pulse.hearing, self.pulse.vouched_for) = (hearing, false);
     }
@@ -132,18 +87,20 @@ impl Engine {
             pipeline.advance(context);
             self.next_sweep = self.next_sweep.min(pipeline.deadline().unwrap_or(Micros::MAX));
         }
-        if self.link_is_up {
+        if self.link_lost.is_none() {
             self.check_devices(now, out);
             self.check_monitors(now, out);
         }
         self.next_sweep = self.next_sweep.max(now.steady + SWEEP_SPACING);
     }
 
-    /// While the broker is out of reach nobody is silent, and afterwards everybody starts afresh.
+    /// While the broker is out of reach, the clocks of silence stand still.
     pub fn set_link(&mut self, up: bool, now: Now, out: &mut dyn Output) {
-        if std::mem::replace(&mut self.link_is_up, up) == up {
+        if self.link_lost.is_none() == up {
             return;
         }
+        let lost = std::mem::replace(&mut self.link_lost, (!up).then_some(now.steady));
+        let outage = lost.map_or(0, |lost| now.steady - lost);
         let context = &mut Context { shared: &mut self.shared, out, now };
         for device in self
             .fleet
@@ -151,20 +108,34 @@ impl Engine {
             .iter_mut()
             .filter(|device| device.pulse.hearing == Hearing::Listening)
         {
+            if device.pulse.vouched_for {
+                device.pulse.heard = now.steady;
+            }
+            device.pulse.vouched_for = false;
+            device.pulse.excuse(outage.min(now.steady - device.pulse.heard));
             // A held value must not outlast a death that we could not hear.
             if device.profile().is_some_and(|profile| profile.timing.by_exception) {
                 device.fall_silent(Hearing::Listening, context);
             }
-            (device.pulse.heard, device.pulse.vouched_for) = (now.steady, false);
         }
-        self.receptions.iter_mut().for_each(|reception| reception.since = now.steady);
+        for reception in &mut self.receptions {
+            reception.since = now.steady.min(reception.since + outage);
+        }
         self.next_sweep = now.steady;
     }
 
-    pub(super) fn stale_after(&self, device: &Device) -> Micros {
-        device.monitor.map_or(ORPHAN_STALE, |monitor| {
-            self.plan.monitors[monitor].stale_after(device.profile())
-        })
+    /// The steady time at which a device counts as silent.
+    pub(super) fn deadline(&self, device: &Device) -> Micros {
+        let Some(monitor) = device.monitor.map(|monitor| &self.plan.monitors[monitor]) else {
+            return device.pulse.heard + ORPHAN_STALE;
+        };
+        let stale = monitor
+            .stale_after
+            .unwrap_or_else(|| monitor.stale_after(device.profile()).max(device.pulse.patience()));
+        device.pulse.deadline(
+            stale,
+            device.profile().map_or(0, |profile| profile.timing.gap.0 + profile.timing.wait.0),
+        )
     }
 
     fn check_devices(&mut self, now: Now, out: &mut dyn Output) {
@@ -173,10 +144,10 @@ impl Engine {
             (vec![Vec::new(); monitors + 1], vec![Vec::new(); monitors + 1]);
         let (mut crowds, mut expired) = (vec![0; monitors + 1], Vec::new());
         for (index, device) in self.fleet.devices.iter().enumerate() {
-            let (group, quiet, stale) = (
+            let (group, quiet, deadline) = (
                 device.monitor.unwrap_or(monitors),
                 now.steady - device.pulse.heard,
-                self.stale_after(device),
+                self.deadline(device),
             );
             let forget_after =
                 device.monitor.map(|monitor| &self.plan.monitors[monitor]).and_then(|monitor| {
@@ -189,10 +160,10 @@ impl Engine {
                 _ if forget_after.is_some_and(|after| quiet >= after) => {
                     expired.push(device.name.clone())
                 }
-                Hearing::Listening if quiet >= stale => overdue[group].push(index),
+                Hearing::Listening if now.steady >= deadline => overdue[group].push(index),
                 Hearing::Listening => {
-                    fading[group].extend((quiet >= stale / 2).then_some(index));
-                    self.next_sweep = self.next_sweep.min(device.pulse.heard + stale);
+                    fading[group].extend((quiet >= deadline - now.steady).then_some(index));
+                    self.next_sweep = self.next_sweep.min(deadline);
                 }
                 Hearing::InCrowd => crowds[group] += 1,
                 Hearing::Silent | Hearing::Unexpected => {}
@@ -200,6 +171,17 @@ impl Engine {
             self.next_sweep = self
                 .next_sweep
                 .min(forget_after.map_or(Micros::MAX, |after| device.pulse.heard + after));
+        }
+        // So many without a monitor mean that it was removed on purpose.
+        if overdue[monitors].len() + fading[monitors].len() >= CROWD
+            && !overdue[monitors].is_empty()
+        {
+            expired.extend(
+                overdue[monitors]
+                    .drain(..)
+                    .chain(fading[monitors].drain(..))
+                    .map(|index| self.fleet.devices[index].name.clone()),
+            );
         }
         for group in 0..=monitors {
             if self.receptions.get(group).is_some_and(|reception| reception.crowd)
@@ -209,8 +191,8 @@ impl Engine {
             }
             self.report_silence(&overdue[group], &fading[group], "went quiet together", now, out);
         }
-        for index in expired.iter().rev() {
-            if let Some(index) = self.fleet.find(index) {
+        for name in expired {
+            if let Some(index) = self.fleet.find(&name) {
                 self.fleet.forget(index, None, &mut Context { shared: &mut self.shared, out, now });
             }
         }
@@ -234,11 +216,14 @@ impl Engine {
         let Some((monitor, name)) = monitor.zip(name) else {
             return silent.iter().for_each(|&index| self.fleet.devices[index].give_up(context));
         };
-        let mut names = Vec::new();
+
         for &index in silent.iter().chain(fading) {
             self.fleet.devices[index].fall_silent(Hearing::InCrowd, context);
-            names.push(self.fleet.devices[index].name.to_string());
         }
+        let crowd = self.fleet.devices.iter().filter(|device| {
+            device.monitor == Some(monitor) && device.pulse.hearing == Hearing::InCrowd
+        });
+        let mut names: Vec<String> = crowd.map(|device| device.name.to_string()).collect();
         names.sort();
         let complaint =
             self.fleet.devices[first].pulse.complaint.as_ref().map(|finding| &finding.message);
@@ -252,9 +237,27 @@ impl Engine {
             &name,
             Kind::Data,
             now.wall,
-            Some(Finding::data(Cause::Silent, message, names)),
+            Some(Finding { is_news: true, ..Finding::data(Cause::Silent, message, names) }),
         );
         self.receptions[monitor].crowd = true;
+    }
+
+    /// After a restart, a standing alarm about a crowd speaks for all until they speak for themselves.
+    pub(super) fn resume_crowds(&mut self) {
+        for monitor in 0..self.plan.monitors.len() {
+            let book = &self.shared.book;
+            if book
+                .active(&self.monitor_device(monitor), Kind::Data)
+                .is_some_and(|event| event.cause == Some(Cause::Silent))
+            {
+                let members = self.fleet.devices.iter_mut().filter(|device| {
+                    device.monitor == Some(monitor)
+                        && book.active(&device.name, Kind::Data).is_none()
+                });
+                members.for_each(|device| device.pulse.hearing = Hearing::InCrowd);
+                self.receptions[monitor].crowd = true;
+            }
+        }
     }
 
     /// The common cause is over. Whoever stays away gets time to come back, then their own alarm.

@@ -1,5 +1,6 @@
 //! The one path that a sample takes, live or replayed. Time is an argument, and output a callback.
 
+mod admission;
 mod blame;
 mod context;
 mod fleet;
@@ -10,8 +11,11 @@ mod output;
 mod pipeline;
 mod plan;
 mod profile;
+mod pulse;
 mod quality;
 mod snapshot;
+
+use std::collections::BTreeSet;
 
 pub use fleet::Remembered;
 pub use output::{Counts, Loss, Output, Sample, Scored, health};
@@ -21,8 +25,9 @@ pub use snapshot::{Detail, DeviceStatus, Point, Snapshot, Standing};
 
 use context::{Context, Shared};
 use fleet::Fleet;
-use liveness::{Hearing, Reception};
+use liveness::Reception;
 use pipeline::Workbench;
+use pulse::Hearing;
 
 use crate::{
     alarm::{Book, Command, Event, Finding, Kind},
@@ -53,7 +58,8 @@ pub struct Engine {
     shared: Shared,
     batch: Batch,
     bench: Workbench,
-    link_is_up: bool,
+    /// When the link to the broker was lost, if it is down.
+    link_lost: Option<Micros>,
     next_sweep: Micros,
 }
 
@@ -79,12 +85,13 @@ impl Engine {
             shared,
             batch: Batch::default(),
             bench: Workbench::default(),
-            link_is_up: true,
+            link_lost: None,
             next_sweep: now.steady,
         };
-        for (name, _) in &remembered {
+        for (name, kept) in &remembered {
             let index = engine.fleet.add(name, now.steady);
             engine.fleet.devices[index].pulse.has_spoken = true;
+            engine.fleet.devices[index].pulse.pace = kept.pace;
         }
         engine.adopt(
             plan,
@@ -103,15 +110,24 @@ impl Engine {
                 pipeline.judge.recall(&kept.averages);
             }
         }
+        engine.resume_crowds();
         engine
     }
 
     /// Swaps the configuration. Alarms stay as they are, and so does all else that still applies.
     pub fn reconfigure(&mut self, mut plan: Plan, now: Now, out: &mut dyn Output) {
         let key = |monitor: Option<usize>| {
-            monitor.map(|index| self.plan.monitors[index].key().to_string()).unwrap_or_default()
+            monitor.map(|index| self.plan.monitors[index].key.clone()).unwrap_or_default()
         };
         let keys = self.fleet.devices.iter().map(|device| key(device.monitor)).collect();
+        let inputs = |plan: &Plan| -> BTreeSet<String> {
+            plan.monitors
+                .iter()
+                .flat_map(Monitor::profiles)
+                .flat_map(|profile| profile.inputs.clone())
+                .collect()
+        };
+        let wants_more = !inputs(&plan).is_subset(&inputs(&self.plan));
         // A Sparkplug decoder knows aliases that will not be announced again.
         let mut old: Vec<_> =
             self.plan.monitors.drain(..).flat_map(|monitor| monitor.decoders).collect();
@@ -119,7 +135,7 @@ impl Engine {
             if let Some(index) =
                 old.iter().position(|old| old.source().filter() == decoder.source().filter())
             {
-                decoder.inherit(old.remove(index));
+                decoder.inherit(old.remove(index), wants_more);
             }
         }
         self.adopt(plan, keys, now, out);
@@ -141,7 +157,7 @@ impl Engine {
                 let index =
                     self.fleet.find(&name).unwrap_or_else(|| self.fleet.add(&name, now.steady));
                 keys.resize(self.fleet.devices.len(), String::new());
-                keys[index] = monitor.key().into();
+                keys[index].clone_from(&monitor.key);
                 expected.push(index);
             }
         }
@@ -162,12 +178,10 @@ impl Engine {
                 self.fleet.forget(index, None, context);
                 continue;
             }
-            let monitor = self
-                .plan
-                .monitors
-                .iter()
-                .enumerate()
-                .find(|(_, monitor)| monitor.key() == key && monitor.accepts(&device.name));
+            let candidates = self.plan.monitors.iter().enumerate().filter(|(_, monitor)| {
+                monitor.key.lines().next() == key.lines().next() && monitor.accepts(&device.name)
+            });
+            let monitor = candidates.min_by_key(|(_, monitor)| monitor.key != *key);
             device.attach(monitor, context);
             device.claimed = false;
             match (device.pulse.hearing, device.monitor) {

@@ -8,7 +8,7 @@ use crate::{
     decode::{Batch, Reading, Value},
     names::list,
     signal::{
-        align::{Aligner, Cell, Refusal, Timing, moments},
+        align::{Aligner, Cell, Refusal, Timing},
         operation::mode_code,
         stream::{Analyser, Block, Stream},
     },
@@ -64,7 +64,17 @@ impl Pipeline {
             judge.recall(&self.judge.memories());
         }
         judge.recent = std::mem::take(&mut self.judge.recent);
-        if same_frames { Self { judge, ..self } } else { Self::new(judge) }
+        if same_frames {
+            return Self { judge, ..self };
+        }
+        // A value that is sent only on change will not come again.
+        let mut fresh = Self::new(judge);
+        for (name, &value) in old.inputs.iter().zip(self.aligner.held()) {
+            if let Some(&Input::Channel(slot)) = new.by_name.get(name.as_bytes()) {
+                fresh.aligner.seed(Cell { time: Time::default(), slot, value });
+            }
+        }
+        fresh
     }
 
     pub fn receive(
@@ -73,7 +83,7 @@ impl Pipeline {
         batch: &Batch,
         bench: &mut Workbench,
         context: &mut Context<'_>,
-    ) -> Result<(), Rejection> {
+    ) -> Result<Micros, Rejection> {
         let gathered = self
             .gather(readings, batch, bench, context.now.wall)
             .map_err(|why| Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why))?;
@@ -82,7 +92,7 @@ impl Pipeline {
         }
         if bench.cells.is_empty() {
             return if gathered.had_waveform {
-                Ok(())
+                Ok(0)
             } else {
                 Err(Rejection::Harmless(Loss::Irrelevant))
             };
@@ -111,36 +121,40 @@ impl Pipeline {
         }
     }
 
-    /// Succeeds if any of `cells`, which are in time order, was new and usable.
+    /// Succeeds if any of `cells`, which are in time order, was new and usable. Gives the time that they cover.
     pub fn align(
         &mut self,
         cells: &[Cell],
         stamped: bool,
         timing: Timing,
         context: &mut Context<'_>,
-    ) -> Result<(), Rejection> {
+    ) -> Result<Micros, Rejection> {
         let now = context.now;
-        let mut outcome = Err(Refusal::Duplicate);
-        for moment in moments(cells, self.judge.profile.inputs.len()) {
-            let pushed = self
-                .aligner
-                .push(moment, stamped, &timing, now, &mut |frame| self.judge.take(frame, context));
-            outcome = outcome.or(pushed);
+        if let Some(run) = self.judge.profile.gate_slots.run
+            && let Some(cell) = cells.iter().rfind(|cell| cell.slot as usize == run)
+        {
+            self.judge.run_reported = Some(cell.time);
         }
-        outcome.map_err(|refusal| match refusal {
-            Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
-            Refusal::Untimely => {
-                let why = format!("its time, {}, is out of order or cannot be true", cells[0].time);
-                Rejection::faulty(Loss::Untimely, Cause::Unreadable, why)
-            }
-            Refusal::Unusable => {
-                let names =
-                    self.judge.profile.sources_of(cells.iter().map(|cell| cell.slot as usize));
-                let why = format!("missing or of bad quality: {}", list(&names));
-                Rejection::Faulty(
-                    Loss::BadQuality,
-                    Box::new(Finding::data(Cause::BadQuality, why, names)),
-                )
+        let outcome = self
+            .aligner
+            .push(cells, stamped, &timing, now, &mut |frame| self.judge.take(frame, context));
+        outcome.map(|()| cells[cells.len() - 1].time - cells[0].time).map_err(|refusal| {
+            match refusal {
+                Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
+                Refusal::Untimely => {
+                    let why =
+                        format!("its time, {}, is out of order or cannot be true", cells[0].time);
+                    Rejection::faulty(Loss::Untimely, Cause::Unreadable, why)
+                }
+                Refusal::Unusable => {
+                    let names =
+                        self.judge.profile.sources_of(cells.iter().map(|cell| cell.slot as usize));
+                    let why = format!("missing or of bad quality: {}", list(&names));
+                    Rejection::Faulty(
+                        Loss::BadQuality,
+                        Box::new(Finding::data(Cause::BadQuality, why, names)),
+                    )
+                }
             }
         })
     }

@@ -18,6 +18,9 @@ pub enum Models {
 
 pub struct Monitor {
     pub name: String,
+    /// What a device remembers it by: its first topic, and on a second line its model. Unlike a
+    /// position, that survives editing the file.
+    pub key: String,
     pub decoders: Vec<Decoder>,
     pub models: Models,
     /// If not empty, these devices are expected, and others are left to other monitors.
@@ -56,6 +59,7 @@ impl Monitor {
     pub fn of(profile: Arc<Profile>, decoders: Vec<Decoder>) -> Self {
         Self {
             name: "monitor-1".into(),
+            key: String::new(),
             decoders,
             models: Models::Shared(profile),
             devices: Vec::new(),
@@ -63,11 +67,6 @@ impl Monitor {
             scores_every: 0,
             forget_after: None,
         }
-    }
-
-    /// What a device remembers its monitor by. Unlike a position, it survives editing the file.
-    pub(super) fn key(&self) -> &str {
-        self.decoders.first().map_or("", |decoder| decoder.source().topic.as_str())
     }
 
     pub(super) fn accepts(&self, device: &str) -> bool {

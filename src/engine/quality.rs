@@ -26,6 +26,7 @@ pub struct Quality {
     frozen: Vec<usize>,
     /// Channels that stood frozen before a restart, with the value that they must move from.
     inherited: Vec<(usize, Option<f64>)>,
+    lost_run_channel: Option<usize>,
     unknown_mode: Option<String>,
     /// The step between samples, while that or something else keeps them from being scored.
     not_scored: Option<Micros>,
@@ -87,6 +88,10 @@ impl Quality {
         }
     }
 
+    pub fn set_lost_run_channel(&mut self, slot: Option<usize>) {
+        self.changed |= std::mem::replace(&mut self.lost_run_channel, slot) != slot;
+    }
+
     pub fn set_unknown_mode(&mut self, name: Option<String>) {
         self.changed |= name != self.unknown_mode;
         self.unknown_mode = name;
@@ -104,6 +109,7 @@ impl Quality {
             .frozen
             .iter()
             .copied()
+            .chain(self.lost_run_channel)
             .chain(self.inherited.iter().map(|(slot, _)| *slot))
             .collect();
         frozen.sort_unstable();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, SYSTEM_MARK, blame, fleet::Device, health, liveness::Hearing};
+use super::{Engine, SYSTEM_MARK, blame, fleet::Device, health, pulse::Hearing};
 use crate::{
     alarm::{Contributor, Event, Kind, State},
     detect::{Score, Severity},
@@ -116,7 +116,7 @@ impl Engine {
             });
         Snapshot {
             instance: self.plan.instance.clone(),
-            connected: self.link_is_up,
+            connected: self.link_lost.is_none(),
             system: system.cloned().collect(),
             devices,
         }
@@ -150,7 +150,7 @@ impl Engine {
     }
 
     fn is_heard(&self, device: &Device) -> bool {
-        self.link_is_up && device.pulse.hearing == Hearing::Listening
+        self.link_lost.is_none() && device.pulse.hearing == Hearing::Listening
     }
 
     fn standing(&self, device: &Device) -> Standing {

@@ -43,6 +43,10 @@ pub(super) fn read(
         let (message, arrival) = match entry {
             Entry::Sources(sources) => {
                 decoders = sources;
+                devices
+                    .values_mut()
+                    .filter(|device| device.part.by_exception)
+                    .for_each(Device::break_off);
                 return Ok(());
             }
             Entry::Message(message, arrival) => (message, arrival),
@@ -60,11 +64,7 @@ pub(super) fn read(
             if let Notice::Death(name) = notice
                 && let Some(device) = devices.get_mut(name)
             {
-                device
-                    .part
-                    .series
-                    .breaks
-                    .extend(device.part.cells.last().map(|cell| cell.time + 1));
+                device.break_off();
             }
         }
         for reading in &batch.readings {
@@ -104,6 +104,11 @@ pub(super) fn read(
 }
 
 impl Device {
+    /// Its values hold no longer than its last reading.
+    fn break_off(&mut self) {
+        self.part.series.breaks.extend(self.part.cells.last().map(|cell| cell.time + 1));
+    }
+
     fn take(
         &mut self,
         reading: &Reading,

@@ -12,8 +12,10 @@ use crate::time::{Length, Micros, Now, SECOND, Time};
 
 /// A longer step than this many periods is a gap.
 pub const GAP_PERIODS: i64 = 5;
-/// How long values that are sent only on change are held through a jump in time.
-const HELD_PERIODS: i64 = 10_000;
+/// The most rows that are made up from held values in one go.
+pub const HELD_PERIODS: i64 = 10_000;
+/// In a backlog of changes, a longer step is taken for a clock that was set.
+const QUIET_STEP: Micros = 300 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
@@ -29,6 +31,13 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// The longest step in a device's times that held values fill.
+    fn longest_step(&self) -> Micros {
+        let quiet =
+            if self.by_exception { QUIET_STEP.min(HELD_PERIODS * self.period.0) } else { 0 };
+        quiet.max(self.gap.0)
+    }
+
     pub fn every(period: Micros) -> Self {
         Self {
             period: Length(period),
@@ -64,7 +73,7 @@ pub enum Refusal {
     Unusable,
 }
 
-/// Splits `cells`, which are in time order, into what `Aligner::push` takes.
+/// Splits `cells`, which are in time order, into those that share a time.
 pub fn moments(cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
     // More readings than channels at one time are several rows of a coarsely stamped source.
     cells.chunk_by(|a, b| a.time == b.time).flat_map(move |moment| moment.chunks(width))
@@ -90,8 +99,46 @@ impl Aligner {
         }
     }
 
-    /// Takes readings that share one time. `stamped` is false if that is only the time of arrival.
+    /// Takes one message's readings, in time order, and succeeds if any was new and usable.
+    /// `stamped` is false if their time is only that of arrival.
     pub fn push(
+        &mut self,
+        cells: &[Cell],
+        stamped: bool,
+        timing: &Timing,
+        now: Now,
+        emit: &mut impl FnMut(Frame<'_>),
+    ) -> Result<(), Refusal> {
+        let (width, last) = (self.held.len(), cells[cells.len() - 1].time);
+        let print = fingerprint(
+            last,
+            cells.iter().map(|cell| cell.value.to_bits().wrapping_add(cell.slot.into())),
+        );
+        let frontier = self.frontier();
+        if stamped && self.clock.is_repeat(last, print, frontier) {
+            return Err(Refusal::Duplicate);
+        }
+        // A batch that overlaps the one before is no sign of a clock set back.
+        let had = self.last_frame.filter(|had| stamped && last > *had && cells[0].time <= *had);
+        let fresh = moments(cells, width)
+            .filter(|moment| moment.len() < width || had.is_none_or(|had| moment[0].time > had));
+        let mut outcome = Err(Refusal::Duplicate);
+        for moment in fresh {
+            outcome = outcome.or(self.push_moment(moment, stamped, timing, now, emit));
+        }
+        outcome.inspect(|()| self.clock.remember(print))
+    }
+
+    /// The time that the next row should follow.
+    fn frontier(&self) -> Option<Time> {
+        self.join.as_ref().map(|join| join.next).or(self.last_frame)
+    }
+
+    pub fn held(&self) -> &[f64] {
+        &self.held
+    }
+
+    fn push_moment(
         &mut self,
         cells: &[Cell],
         stamped: bool,
@@ -101,7 +148,7 @@ impl Aligner {
     ) -> Result<(), Refusal> {
         let time = cells[0].time;
         let complete = cells.len() >= self.held.len() && !timing.resampled;
-        let frontier = self.join.as_ref().map(|join| join.next).or(self.last_frame);
+        let frontier = self.frontier();
         let follows_on = frontier.is_some_and(|frontier| (time - frontier).abs() <= timing.gap.0);
         if !follows_on && cells.iter().all(|cell| cell.value.is_nan()) {
             self.hold(cells);
@@ -112,15 +159,12 @@ impl Aligner {
             _ => frontier
                 .map(|frontier| frontier + -timing.gap.0.max(timing.wait.0 + timing.period.0)),
         };
-        let print = fingerprint(time, cells.iter().map(|cell| cell.value.to_bits()));
         let verdict = match stamped {
-            true if self.clock.has_seen(time, print, frontier) => Verdict::Duplicate,
-            true => self.clock.admit(time, print, floor, now.wall),
+            true => self.clock.admit(time, floor, now.wall),
             false if floor.is_some_and(|floor| floor - time > timing.gap.0) => Verdict::ClockWasSet,
             false => Verdict::Believed,
         };
         match verdict {
-            Verdict::Duplicate => return Err(Refusal::Duplicate),
             Verdict::Doubted => {
                 // A tag may bear the time of its last change, however old.
                 if !complete {
@@ -166,9 +210,8 @@ impl Aligner {
     ) {
         let time = cells[0].time;
         if self.join.is_some() {
-            let held_through = |join: &Join| {
-                timing.by_exception && time - join.next <= HELD_PERIODS * timing.period.0
-            };
+            let held_through =
+                |join: &Join| timing.by_exception && time - join.next <= timing.longest_step();
             self.close_while(timing, emit, |join| {
                 join.end(timing) <= time && (join.first_waiting().is_some() || held_through(join))
             });
@@ -195,8 +238,7 @@ impl Aligner {
         emit: &mut impl FnMut(Frame<'_>),
         mut due: impl FnMut(&mut Join) -> bool,
     ) {
-        let longest =
-            if timing.by_exception { HELD_PERIODS * timing.period.0 } else { timing.gap.0 };
+        let longest = timing.longest_step();
         while let Some(join) = &mut self.join {
             if let Some(first) = join.first_waiting().filter(|first| *first - join.next >= longest)
             {

@@ -10,7 +10,6 @@ pub enum Verdict {
     Believed,
     /// Believed, though it does not follow on from what came before.
     ClockWasSet,
-    Duplicate,
     Doubted,
 }
 
@@ -25,19 +24,18 @@ pub struct Clock {
 
 impl Clock {
     /// Whether this very message came before, at or behind `frontier`.
-    pub fn has_seen(&self, time: Time, fingerprint: u32, frontier: Option<Time>) -> bool {
+    pub fn is_repeat(&self, time: Time, fingerprint: u32, frontier: Option<Time>) -> bool {
         frontier.is_some_and(|frontier| time <= frontier)
             && self.fingerprints.contains(&fingerprint)
     }
 
+    pub fn remember(&mut self, fingerprint: u32) {
+        self.newest = (self.newest + 1) % self.fingerprints.len() as u8;
+        self.fingerprints[usize::from(self.newest)] = fingerprint;
+    }
+
     /// `floor` is the earliest time that would follow on.
-    pub fn admit(
-        &mut self,
-        time: Time,
-        fingerprint: u32,
-        floor: Option<Time>,
-        wall: Time,
-    ) -> Verdict {
+    pub fn admit(&mut self, time: Time, floor: Option<Time>, wall: Time) -> Verdict {
         let in_the_future = time - wall > DAY && floor.is_none_or(|floor| time - floor > 7 * DAY);
         let verdict = if !in_the_future && floor.is_none_or(|floor| time >= floor) {
             Verdict::Believed
@@ -54,13 +52,11 @@ impl Clock {
             Verdict::ClockWasSet
         };
         self.doubts = 0;
-        self.newest = (self.newest + 1) % self.fingerprints.len() as u8;
-        self.fingerprints[usize::from(self.newest)] = fingerprint;
         verdict
     }
 }
 
 pub fn fingerprint(time: Time, values: impl Iterator<Item = u64>) -> u32 {
-    let mixed = values.fold(time.0 as u64, |mixed, bits| mixed.rotate_left(7) ^ bits);
+    let mixed = values.fold(time.0 as u64, |mixed, bits| mixed.rotate_left(7).wrapping_add(bits));
     (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }

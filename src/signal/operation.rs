@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     decode::scalar,
     names::{figure, stable_hash},
-    time::{Length, Time},
+    time::{Length, Micros, Time},
 };
 
 /// Such as `rpm > 100`.
@@ -145,6 +145,7 @@ pub struct Gate {
     running: Option<bool>,
     mode: Option<f64>,
     changed: Option<Time>,
+    last: Option<Time>,
 }
 
 impl Gate {
@@ -152,6 +153,7 @@ impl Gate {
         &mut self,
         operation: &Operation,
         slots: Slots,
+        gap: Micros,
         time: Time,
         values: &[f64],
     ) -> Phase {
@@ -167,9 +169,10 @@ impl Gate {
             .as_ref()
             .map_or(Some(0.0), |mode| value(slots.mode).map(|value| mode.mode(value)));
         let (running, mode) = (running.or(self.running), mode.or(self.mode));
-        if (self.running.is_some() && running != self.running)
-            || (self.mode.is_some() && mode != self.mode)
-        {
+        // A machine that was not seen for a while may have been switched off with its sensors.
+        let was_away =
+            self.last.replace(time).is_none_or(|last| time - last > gap.max(operation.settle.0));
+        if was_away || running != self.running || mode != self.mode {
             self.changed = Some(time);
         }
         (self.running, self.mode) = (running, mode);
@@ -200,12 +203,17 @@ mod tests {
         let speeds = [f64::NAN, 500.0, 0.0, 500.0, 500.0, 500.0, f64::NAN, 1500.0, 1500.0, 1500.0];
         let phases: Vec<_> = (0..)
             .zip(speeds)
-            .map(|(second, rpm)| gate.step(&operation, slots, Time(second * SECOND), &[rpm]))
+            .map(|(second, rpm)| {
+                gate.step(&operation, slots, 5 * SECOND, Time(second * SECOND), &[rpm])
+            })
             .collect();
         let (slow, fast) = (Running(0.0), Running(1.0));
+        let after_an_hour =
+            gate.step(&operation, slots, 5 * SECOND, Time(3600 * SECOND), &[1500.0]);
+        assert_eq!(after_an_hour, Settling);
         assert_eq!(
             phases,
-            [Unknown, slow, Stopped, Settling, Settling, slow, slow, Settling, Settling, fast]
+            [Unknown, Settling, Stopped, Settling, Settling, slow, slow, Settling, Settling, fast]
         );
     }
 

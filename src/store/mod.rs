@@ -60,6 +60,8 @@ pub struct Store {
     folder: PathBuf,
     connection: Option<Connection>,
     alarms: BTreeMap<AlarmKey, Record>,
+    /// Each device's monitor, so that a new file can be told of devices that are silent.
+    monitors: BTreeMap<String, String>,
     outbox: BTreeMap<i64, Letter>,
     next_letter: i64,
     unsaved: Unsaved,
@@ -81,13 +83,23 @@ impl Store {
             folder: folder.into(),
             connection: None,
             alarms: BTreeMap::new(),
+            monitors: BTreeMap::new(),
             outbox: BTreeMap::new(),
             next_letter: now.0,
             unsaved: Unsaved::default(),
             overflowed: 0,
         };
         let mut store = empty();
-        match store.load() {
+        let mut loaded = schema::open(folder).and_then(|connection| {
+            let devices = store.load(&connection)?;
+            store.connection = Some(connection);
+            Ok(devices)
+        });
+        if matches!(loaded, Err(Error::Unavailable(_))) && folder.join(schema::FILE).exists() {
+            loaded =
+                schema::open_on_a_full_disk(folder).and_then(|connection| store.load(&connection));
+        }
+        match loaded {
             Ok(devices) => Ok(Opened { store, devices, trouble: None }),
             Err(error @ Error::TooNew(_)) => Err(error),
             Err(error) => {
@@ -99,8 +111,7 @@ impl Store {
         }
     }
 
-    fn load(&mut self) -> Result<Vec<(String, Remembered)>, Error> {
-        let connection = schema::open(&self.folder)?;
+    fn load(&mut self, connection: &Connection) -> Result<Vec<(String, Remembered)>, Error> {
         for record in connection
             .prepare("SELECT record FROM alarms")?
             .query_map([], |row| row.get::<_, String>(0))?
@@ -108,16 +119,17 @@ impl Store {
             let record: Record = serde_json::from_str(&record?)?;
             self.alarms.insert((record.event.device.clone(), record.event.alarm), record);
         }
-        self.load_outbox(&connection)?;
+        self.load_outbox(connection)?;
         let mut devices = Vec::new();
         for row in connection
             .prepare("SELECT device, remembered FROM devices")?
-            .query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?
+            .query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?
         {
             let (device, remembered) = row?;
-            devices.push((device, serde_json::from_str(&remembered)?));
+            let remembered: Remembered = serde_json::from_str(&remembered)?;
+            self.monitors.insert(device.clone(), remembered.monitor.clone());
+            devices.push((device, remembered));
         }
-        self.connection = Some(connection);
         Ok(devices)
     }
 
@@ -192,6 +204,10 @@ impl Store {
 
     /// `None` forgets the device.
     pub fn remember(&mut self, device: String, remembered: Option<&Remembered>) {
+        match remembered {
+            Some(remembered) => self.monitors.insert(device.clone(), remembered.monitor.clone()),
+            None => self.monitors.remove(&device),
+        };
         self.unsaved.devices.insert(device, remembered.map(json));
     }
 
@@ -221,6 +237,12 @@ impl Store {
             self.load_outbox(&connection)?;
             self.unsaved.alarms.extend(self.alarms.keys().cloned());
             self.unsaved.letters.extend(self.outbox.keys());
+            for (device, monitor) in &self.monitors {
+                let known = || {
+                    Some(json(&Remembered { monitor: monitor.clone(), ..Remembered::default() }))
+                };
+                self.unsaved.devices.entry(device.clone()).or_insert_with(known);
+            }
         }
         let written = self.write(&mut connection);
         self.connection = Some(connection);

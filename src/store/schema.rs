@@ -63,6 +63,19 @@ pub fn open(folder: &Path) -> Result<Connection, Error> {
     if verdict == "ok" { Ok(connection) } else { Err(Error::Damaged(verdict)) }
 }
 
+/// For reading only. It needs no room for a shared-memory file, and waits out somebody's lock.
+pub fn open_on_a_full_disk(folder: &Path) -> Result<Connection, Error> {
+    let connection = Connection::open(folder.join(FILE))?;
+    connection.busy_timeout(std::time::Duration::from_secs(10))?;
+    connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+    // Without tables there is nothing to read, and nothing damaged either.
+    if version(&connection)? == 0 {
+        Err(Error::Unavailable("it cannot be set up".into()))
+    } else {
+        Ok(connection)
+    }
+}
+
 pub fn open_to_read(folder: &Path) -> Result<Connection, Error> {
     let connection =
         Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;

@@ -42,7 +42,7 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     for name in named.into_iter().flatten() {
         *name = series.channels[column(&series, name)?].name.clone();
     }
-    let phases = phases(&series, &firsts, &operation);
+    let phases = phases(&series, &firsts, &operation, &timing);
     let mut ignored =
         recipe.ignore.iter().map(|name| column(&series, name)).collect::<Result<Vec<_>, _>>()?;
     ignored.extend(
@@ -143,13 +143,13 @@ fn pool(histories: Vec<Series>) -> Result<(Series, Vec<usize>), String> {
     Ok((pooled.ok_or("there is no data")?, firsts))
 }
 
-fn phases(series: &Series, firsts: &[usize], operation: &Operation) -> Vec<Phase> {
+fn phases(series: &Series, firsts: &[usize], operation: &Operation, timing: &Timing) -> Vec<Phase> {
     let (slots, mut gate) = (operation.slots(|name| series.column(name)), Gate::default());
     let phase = |row: usize| {
         if firsts.binary_search(&row).is_ok() {
             gate = Gate::default();
         }
-        gate.step(operation, slots, series.times[row], series.row(row))
+        gate.step(operation, slots, timing.gap.0, series.times[row], series.row(row))
     };
     (0..series.times.len()).map(phase).collect()
 }

@@ -194,7 +194,7 @@ fn training_notices_stops_and_one_command_makes_every_mode() {
 
     let said = folder
         .ok("train shift.csv --output pump.json --run-when rpm>100 --settle 10s --mode recipe");
-    for part in ["Left out: 320 rows", "Mode A used", "Mode B used"] {
+    for part in ["Left out: 330 rows", "Mode A used", "Mode B used"] {
         assert_has(&said, part);
     }
     assert_has(&folder.ok("replay shift.csv --model pump.json"), "no warning and no alarm");

@@ -73,6 +73,8 @@ fn a_misplaced_password_is_not_repeated_in_the_error() {
         "url = 'mqtt://me:hunter2@broker'",
         "url = 'mqtt://broker'\npassword = 'hunter2'",
         "url = 'mqtt://broker'\npassword = hunter2",
+        "url = 'mqtt://broker'\n\"password\" = \"hunter2\"",
+        "login = { user = \"u\", password = \"hunter2\" }",
     ] {
         assert!(!faults(mqtt, PUMPS).contains("hunter2"), "{mqtt}");
     }

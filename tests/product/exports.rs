@@ -214,6 +214,12 @@ fn a_long_table_keeps_machines_and_measurements_apart() {
         (history.series.len(), &table(&history)[..2]),
         (2, &["m0|m1".to_string(), "2027-01-25T10:00:00Z [0.0, 1.0]".into()][..])
     );
+    let units = "time,tag,value\n1800871200,p,980 W\n1800871200,t,20 °C\n1800871201,p,1.02 kW\n1800871201,t,21 °C\n";
+    assert_eq!(load(units, &Options::default()).series[0].values, [980.0, 20.0, 1020.0, 21.0]);
+    assert_has(
+        &refusal(&units.replace("21 °C", "70 °F")),
+        "line 5, column 3 (value): t is in °F here",
+    );
     assert_has(&refusal("time,tag,value\n1800871200,,1\n"), "tag names is empty");
 }
 

@@ -107,6 +107,10 @@ proptest! {
 fn payloads_over_a_limit_are_refused_by_name() {
     let refusal = |payload: String| decode(Format::Json, payload.as_bytes()).err().unwrap();
     assert_has(&refusal("7".repeat(limits::PAYLOAD_BYTES + 1)), "larger than 16 MiB");
+    assert_has(
+        &decode(Format::Sparkplug, &b"\x12\0".repeat(1_000_000)).err().unwrap(),
+        "more than 200000 values",
+    );
     assert_has(&refusal("[".repeat(100_000)), "deeper than 32");
     assert_has(
         &refusal(format!("[{}{{}}]", "{},".repeat(limits::MESSAGE_VALUES))),

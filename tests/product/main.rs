@@ -13,5 +13,6 @@ mod lifecycle;
 mod payloads;
 mod rig;
 mod scenarios;
+mod silence;
 mod sparkplug;
 mod waveforms;

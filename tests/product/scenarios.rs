@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-fn as_it_is(_: &mut Value) {}
+pub fn as_it_is(_: &mut Value) {}
 
 fn faulty_pump(extra: &str) -> (Bench, Machine) {
     let (mut bench, mut pump) = (Bench::pumps(extra), Machine::new(2));
@@ -28,7 +28,7 @@ fn faulty_pump(extra: &str) -> (Bench, Machine) {
     (bench, pump)
 }
 
-fn data_fault(bench: &Bench, device: &str) -> (Cause, Vec<String>) {
+pub fn data_fault(bench: &Bench, device: &str) -> (Cause, Vec<String>) {
     let event = bench.active(device, Kind::Data).expect("a data alarm");
     (event.cause.unwrap(), event.channels.clone())
 }
@@ -197,94 +197,6 @@ fn a_retained_tag_that_never_changes_is_held() {
 }
 
 #[test]
-fn samples_that_cannot_be_scored_are_not_taken_for_health() {
-    let (mut bench, mut pump) = (Bench::pumps("stale_after = '1h'"), Machine::new(2));
-    for _ in 0..30 {
-        bench.wait(9);
-        bench.run("slow", &mut pump, 1, 0.0, as_it_is);
-        bench.send("plant/other/sensors", json!({"Vibration": 1}));
-    }
-    assert_has(
-        &bench.active("slow", Kind::Data).unwrap().message,
-        "samples are 10 s apart, and the model needs one every 1 s",
-    );
-    bench.wait(3600);
-    assert_has(
-        &bench.active("other", Kind::Data).unwrap().message,
-        "sends `Vibration`, but the model needs vib_x",
-    );
-}
-
-#[test]
-fn a_device_that_never_speaks_and_a_monitor_that_matches_nothing_are_reported() {
-    let mut bench = Bench::pumps(
-        "devices = ['p', 'mute']\n[[monitor]]\nname = 'fans'\ntopic = 'fan/{device}'\nmodel = 'pump.json'",
-    );
-    bench.run("p", &mut Machine::new(2), 40, 0.0, as_it_is);
-    assert_eq!(
-        (data_fault(&bench, "mute").0, data_fault(&bench, "@gw.fans").0),
-        (Cause::NeverSpoke, Cause::NoMatch)
-    );
-    assert_eq!(bench.heard.records.len(), 2);
-    bench.send("fan/f", Machine::new(3).sample(0.0));
-    assert!(bench.active("@gw.fans", Kind::Data).is_none());
-}
-
-#[test]
-fn a_device_that_stays_away_after_a_restart_is_missed() {
-    let mut bench = Bench::pumps("");
-    bench.run("p", &mut Machine::new(2), 10, 0.0, as_it_is);
-    bench.restart(PUMPS);
-    bench.wait(31);
-    assert_eq!(data_fault(&bench, "p").0, Cause::Silent);
-}
-
-#[test]
-fn a_gateway_that_goes_quiet_is_one_event_and_a_straggler_gets_its_own() {
-    let (mut bench, mut pump) = (Bench::pumps(""), Machine::new(2));
-    let mut speak = |bench: &mut Bench, devices: std::ops::Range<usize>, seconds: usize| {
-        for _ in 0..seconds {
-            let sample = pump.sample(0.0);
-            devices
-                .clone()
-                .for_each(|device| bench.send(&format!("plant/p{device}/sensors"), &sample));
-            bench.wait(1);
-        }
-    };
-    speak(&mut bench, 0..1000, 5);
-    speak(&mut bench, 0..2, 100);
-    assert_eq!(bench.heard.records.len(), 1);
-    assert_has(
-        &bench.active("@gw.monitor-1", Kind::Data).unwrap().message,
-        "998 devices went quiet together",
-    );
-    speak(&mut bench, 1..2, 40);
-    assert_eq!(data_fault(&bench, "p0").0, Cause::Silent, "another silence is still told");
-    speak(&mut bench, 0..999, 40);
-    let active: Vec<_> = bench
-        .engine
-        .book()
-        .events()
-        .filter(|event| event.active)
-        .map(|event| event.device.as_str())
-        .collect();
-    assert_eq!((active, bench.heard.records.len()), (vec!["p999"], 5));
-}
-
-#[test]
-fn while_the_broker_is_away_no_device_is_blamed_or_shown_healthy() {
-    let (mut bench, mut pump) = (Bench::pumps(""), Machine::new(2));
-    bench.run("p", &mut pump, 10, 0.0, as_it_is);
-    bench.engine.set_link(false, bench.now, &mut bench.heard);
-    bench.wait(3600);
-    assert_eq!(bench.engine.snapshot().devices[0].standing, Standing::NoData);
-    bench.engine.set_link(true, bench.now, &mut bench.heard);
-    bench.wait(20);
-    bench.run("p", &mut pump, 10, 0.0, as_it_is);
-    assert!(bench.heard.records.is_empty());
-}
-
-#[test]
 fn a_stopped_machine_raises_nothing_and_an_unknown_mode_is_named() {
     let folder = Folder::new();
     folder.write("shift.csv", shift_csv());
@@ -360,8 +272,12 @@ fn a_shelf_runs_out_and_asks_for_attention_again() {
 
 #[test]
 fn events_use_the_names_of_components() {
-    let (mut bench, mut pump) =
-        (Bench::pumps("components = { pc1 = 'overload' }"), Machine::new(2));
+    let folder = Folder::with_model();
+    folder.ok("train pump.csv --output pump.json --lags 0");
+    let (mut bench, mut pump) = (
+        Bench::new(folder, &format!("{PUMPS}components = {{ pc1 = 'overload' }}")),
+        Machine::new(2),
+    );
     bench.run("p", &mut pump, 50, 0.0, as_it_is);
     bench.run("p", &mut pump, 50, 0.0, |sample| {
         Pump::CHANNELS
@@ -413,4 +329,39 @@ fn forgetting_a_device_ends_its_alarms() {
         (last.change, last.active, last.by.as_deref()),
         (Change::Forgotten, false, Some("ann"))
     );
+}
+
+#[test]
+fn two_kinds_of_machine_share_a_gateways_topic() {
+    let folder = Folder::with_model();
+    folder.write(
+        "fan.csv",
+        folder.read("pump.csv").replacen(
+            "vib_x,vib_y,amps,flow,pressure,temp",
+            "a.0,a.1,a.2,a.3,a.4,a.5",
+            1,
+        ),
+    );
+    folder.ok("train fan.csv --output fan.json");
+    let monitors = ["pump", "fan"]
+        .map(|kind| format!("topic = 'gw'\nformat = 'thingsboard'\nmodel = '{kind}.json'\n"))
+        .join("[[monitor]]\n");
+    let (mut bench, mut pump) = (Bench::new(folder, &monitors), Machine::new(2));
+    for second in 0..100 {
+        bench.send("gw", json!({"fan": [{"a": pump.values(0.0), "ts": pump.second}], "pump": [pump.sample(0.0)]}));
+        bench.wait(1);
+        if second == 30 {
+            bench.reload(&monitors);
+        }
+    }
+    assert_eq!((bench.heard.scores.len(), bench.heard.records.len()), (196, 0));
+}
+
+#[test]
+fn a_reload_keeps_values_that_will_not_be_sent_again() {
+    let (mut bench, mut pump) = (Bench::pumps(""), Machine::new(2));
+    bench.run("p", &mut pump, 10, 0.0, as_it_is);
+    bench.reload(&format!("{PUMPS}wait = '1s'"));
+    bench.run("p", &mut pump, 50, 0.0, |sample| _ = sample.as_object_mut().unwrap().remove("temp"));
+    assert!(bench.events(Kind::Data).iter().all(|event| event.cause == Some(Cause::Frozen)));
 }

@@ -94,7 +94,11 @@ fn gaps_junk_and_unknown_aliases_are_counted_and_harm_nothing() {
     send(&mut bench, ("spBv1.0/PlantA/DDATA/gw1/pump1".into(), node.device("DDATA", 9, 0.0).1));
     (0..10).for_each(|_| send(&mut bench, node.device("DDATA", 1, 0.0)));
     assert_eq!((bench.lost(Loss::SequenceGap), bench.lost(Loss::Unreadable)), (1, 2));
-    assert_eq!(bench.heard.rebirths, ["PlantA/gw1"; 2]);
+    assert!(bench.heard.rebirths.len() > 10, "it keeps asking");
+    bench.heard.rebirths.clear();
+    send(&mut bench, node.session("NBIRTH", 3));
+    send(&mut bench, node.device("DBIRTH", 1, 0.0));
+    assert!(bench.heard.rebirths.is_empty());
     assert!(bench.heard.scores.len() >= 10 && bench.heard.records.is_empty());
 }
 

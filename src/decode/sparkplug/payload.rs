@@ -125,3 +125,28 @@ impl Payload {
         Self { timestamp: Some(timestamp), metrics: vec![metric], seq: None }
     }
 }
+
+/// How many metrics and properties `bytes` holds. Decoded, each takes fifty times its least size.
+pub fn count_values(mut bytes: &[u8], depth: usize) -> usize {
+    use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+    let mut count = 0;
+    while let Ok((tag, wire_type)) = decode_key(&mut bytes) {
+        let mut body = bytes;
+        if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
+            break;
+        }
+        body = &body[..body.len() - bytes.len()];
+        // Lists of metrics or properties alternate with the metrics that hold them.
+        let is_list = depth.is_multiple_of(2);
+        if wire_type == WireType::LengthDelimited
+            && decode_varint(&mut body).is_ok()
+            && depth <= 100
+        {
+            count += usize::from(is_list);
+            if (is_list && tag == 2) || (!is_list && matches!(tag, 9 | 18)) {
+                count += count_values(body, depth + 1);
+            }
+        }
+    }
+    count
+}

@@ -7,7 +7,7 @@ use prost::Message as _;
 
 use super::{
     Address,
-    payload::{BIRTH_SEQUENCE, Metric, MetricValue, Payload, datatype},
+    payload::{BIRTH_SEQUENCE, Metric, MetricValue, Payload, count_values, datatype},
 };
 use crate::{
     decode::{
@@ -28,6 +28,7 @@ pub struct Session {
 
 #[derive(Debug, Default)]
 struct Node {
+    /// Whether its births, and everything since, have been seen.
     born: bool,
     birth_sequence: Option<u64>,
     next_sequence: Option<u64>,
@@ -40,6 +41,10 @@ struct Node {
 }
 
 impl Session {
+    pub fn want_births(&mut self) {
+        self.nodes.values_mut().for_each(|node| node.born = false);
+    }
+
     pub fn read(
         &mut self,
         source: &Source,
@@ -60,6 +65,11 @@ impl Session {
         } else if batch.device.is_empty() {
             batch.device =
                 batch.keep(&at.device.map_or(id.clone(), |device| format!("{id}/{device}")));
+        }
+        if message.payload.len() > 2 * limits::MESSAGE_VALUES
+            && count_values(message.payload, 0) > limits::MESSAGE_VALUES
+        {
+            return Err(format!("it has more than {} values", limits::MESSAGE_VALUES));
         }
         let payload = Payload::decode(message.payload)
             .map_err(|error| format!("it is not Sparkplug B: {error}"))?;
@@ -122,6 +132,7 @@ impl Node {
                 .zip(payload.seq)
                 .is_some_and(|(next, seq)| next != seq % 256) =>
             {
+                self.born = false;
                 batch
                     .notices
                     .extend([Notice::SequenceGap(id.into()), Notice::NeedsBirth(id.into())]);

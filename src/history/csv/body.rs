@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::{
     blocks::Blocks,
-    cell::Spelled,
+    cell::{Spelled, factor},
     cells,
     layout::{Column, Layout},
     records, text,
@@ -36,6 +36,8 @@ pub struct Row {
     pub device: u32,
     pub tag: u32,
     pub quality: u32,
+    /// In a long table, where each tag has its own.
+    pub unit: u32,
 }
 
 #[derive(Default)]
@@ -159,7 +161,14 @@ impl Body {
             return false;
         };
         let none = self.word(b"");
-        self.rows.push(Row { line: number, time, device: none, tag: none, quality: none });
+        self.rows.push(Row {
+            line: number,
+            time,
+            device: none,
+            tag: none,
+            quality: none,
+            unit: none,
+        });
         true
     }
 
@@ -202,7 +211,13 @@ impl Body {
             layout.measurement.filter(|_| layout.tag.map(cell) == Some(b"value")).or(layout.tag);
         let [device, tag, quality] = [layout.device, tag, layout.quality]
             .map(|column| self.word(column.map(cell).unwrap_or_default()));
-        self.rows.push(Row { line, time, device, tag, quality });
+        let value = layout
+            .tag
+            .map(|_| cell(layout.values[0].index))
+            .filter(|value| !value.last().is_some_and(u8::is_ascii_digit));
+        let value = text(value.unwrap_or_default());
+        let unit = self.word(Spelled::split(&value).map_or("", |spelled| spelled.unit).as_bytes());
+        self.rows.push(Row { line, time, device, tag, quality, unit });
         Ok(())
     }
 
@@ -238,7 +253,7 @@ impl Body {
                     column.unit
                 )
             };
-            return Ok(value * spelled.factor_to(&column.unit).ok_or_else(mixed)?);
+            return Ok(value * factor(spelled.unit, &column.unit).ok_or_else(mixed)?);
         }
         if let Some(value) = scalar::number(&cell) {
             return Ok(value);
@@ -276,9 +291,9 @@ impl Body {
             ));
         }
         self.rows.extend(part.rows.drain(..).map(|row| {
-            let [device, tag, quality] =
-                [row.device, row.tag, row.quality].map(|word| words[word as usize]);
-            Row { device, tag, quality, ..row }
+            let [device, tag, quality, unit] =
+                [row.device, row.tag, row.quality, row.unit].map(|word| words[word as usize]);
+            Row { device, tag, quality, unit, ..row }
         }));
         self.values.append(&mut part.values);
         self.mode_names.append(&mut part.mode_names);

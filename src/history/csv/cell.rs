@@ -103,26 +103,26 @@ impl<'a> Spelled<'a> {
         });
         self.value_with(likely).or_else(|| self.value_with(likely.other()))
     }
+}
 
-    /// What turns its unit into `unit`, where they differ only by a prefix such as k.
-    pub fn factor_to(&self, unit: &str) -> Option<f64> {
-        if self.unit.is_empty() || unit.is_empty() || self.unit == unit {
-            return Some(1.0);
-        }
-        let readings = |unit: &str| {
-            PREFIXES.map(|(prefix, factor)| {
-                unit.strip_prefix(prefix).map(|base| (base.to_string(), factor))
-            })
-        };
-        let (own, wanted) = (readings(self.unit), readings(unit));
-        let mut pairs = own
-            .iter()
-            .flatten()
-            .flat_map(|own| wanted.iter().flatten().map(move |wanted| (own, wanted)));
-        pairs
-            .find(|(own, wanted)| own.0 == wanted.0 && !own.0.is_empty())
-            .map(|(own, wanted)| own.1 / wanted.1)
+/// What turns `own` into `unit`, where they differ only by a prefix such as k.
+pub fn factor(own: &str, unit: &str) -> Option<f64> {
+    if own.is_empty() || unit.is_empty() || own == unit {
+        return Some(1.0);
     }
+    let readings = |unit: &str| {
+        PREFIXES.map(|(prefix, factor)| {
+            unit.strip_prefix(prefix).map(|base| (base.to_string(), factor))
+        })
+    };
+    let (own, wanted) = (readings(own), readings(unit));
+    let mut pairs = own
+        .iter()
+        .flatten()
+        .flat_map(|own| wanted.iter().flatten().map(move |wanted| (own, wanted)));
+    pairs
+        .find(|(own, wanted)| own.0 == wanted.0 && !own.0.is_empty())
+        .map(|(own, wanted)| own.1 / wanted.1)
 }
 
 pub fn is_number(cell: &str) -> bool {
@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn prefixes_convert_and_other_units_do_not() {
-        let factor = |cell, unit| Spelled::split(cell).unwrap().factor_to(unit);
+        let factor = |cell, unit| factor(Spelled::split(cell).unwrap().unit, unit);
         assert_eq!(
             [factor("1.2 kW", "W"), factor("3 mm/s", "m/s"), factor("70 °F", "°C")],
             [Some(1e3), Some(1e-3), None]

@@ -153,7 +153,7 @@ impl Layout {
             let by_header =
                 table.headed(&NAME_HEADERS).filter(|tag| Some(*tag) != device && *tag != value);
             by_header.or(others().find(|column| {
-                !is_mode(column) && (unheaded || tells_apart(&table, time, None, *column))
+                !is_mode(column) && (unheaded || tells_apart(&table, time, &[], *column))
             }))
         });
         let measurement = table.headed(&["measurement"]).filter(|_| tag.is_some());
@@ -161,7 +161,7 @@ impl Layout {
             device = others().find(|column| {
                 ![tag, measurement].contains(&Some(*column))
                     && !is_mode(column)
-                    && tells_apart(&table, time, tag, *column)
+                    && tells_apart(&table, time, &[tag, measurement], *column)
             });
         }
         let indexes: Vec<usize> = match tag.and(value) {
@@ -209,19 +209,19 @@ impl Layout {
     }
 }
 
-/// Whether a time, with its `tag` if there is one, comes again and again, but never twice for one
+/// Whether a time, with its `keys`, comes again and again, but never twice for one
 /// value of `column`.
 fn tells_apart(
     table: &Table<'_>,
     time: Option<TimeColumn>,
-    tag: Option<usize>,
+    keys: &[Option<usize>],
     column: usize,
 ) -> bool {
     let Some(time) = time else { return false };
     let stamp = |row: &Row| {
         time.columns()
             .iter()
-            .chain(&tag)
+            .chain(keys.iter().flatten())
             .map(|&column| row.cell(column).to_string())
             .collect::<Vec<_>>()
     };

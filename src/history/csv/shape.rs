@@ -41,7 +41,7 @@ pub fn parts(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Part>, String> {
     match layout.tag {
-        Some(_) => long(&body, &times, options),
+        Some(_) => long(&body, &times, layout, options),
         None => wide(body, times, layout, options, notes),
     }
 }
@@ -55,8 +55,14 @@ fn blank(body: &Body, device: u32) -> Part {
     Part { series, ..Part::default() }
 }
 
-fn long(body: &Body, times: &[Time], options: &Options) -> Result<Vec<Part>, String> {
+fn long(
+    body: &Body,
+    times: &[Time],
+    layout: &Layout,
+    options: &Options,
+) -> Result<Vec<Part>, String> {
     let good = good_qualities(body);
+    let mut units = foldhash::HashMap::<u32, &str>::default();
     let mut parts: BTreeMap<u32, (Part, foldhash::HashMap<u32, u32>)> = BTreeMap::new();
     for ((row, &time), &value) in body.rows.iter().zip(times).zip(&body.values) {
         let name = body.words[row.tag as usize].as_str();
@@ -79,6 +85,15 @@ fn long(body: &Body, times: &[Time], options: &Options) -> Result<Vec<Part>, Str
                 .is_some_and(|mode| bare(mode) == bare(options.renamed(name)))
         };
         let usable = good[row.quality as usize] && (!is_text || is_mode()) && !value.is_nan();
+        let own = body.words[row.unit as usize].as_str();
+        let unit = if own.is_empty() { own } else { *units.entry(row.tag).or_insert(own) };
+        let mixed = || {
+            format!(
+                "{}: {name} is in {own} here, and in {unit} before",
+                layout.place(row.line, layout.values[0].index)
+            )
+        };
+        let value = value * super::cell::factor(own, unit).ok_or_else(mixed)?;
         part.cells.push(Cell { time, slot, value: if usable { value } else { f64::NAN } });
     }
     if parts.is_empty() {

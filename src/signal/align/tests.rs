@@ -142,3 +142,43 @@ fn a_message_without_a_usable_reading_does_not_move_the_clock() {
     bench.row(1.0, 1.0).unwrap();
     assert_eq!(bench.times(), [(0.0, false), (1.0, false)]);
 }
+
+#[test]
+fn two_tags_with_one_value_and_time_are_not_duplicates() {
+    let mut bench = Bench::new();
+    bench.row(0.0, 5.0).unwrap();
+    assert_eq!([0, 1].map(|slot| bench.send(1.0, &[(slot, 0.0)])), [Ok(()); 2]);
+    assert_eq!(bench.values()[1], [0.0, 0.0]);
+}
+
+#[test]
+fn a_batch_that_comes_again_or_overlaps_adds_only_its_new_rows() {
+    let mut bench = Bench::new();
+    for seconds in [0..60, 60..120, 0..60, 100..130] {
+        let cells: Vec<_> = seconds
+            .flat_map(|second| {
+                [0, 1].map(|slot| Cell { time: Time(second * SECOND), slot, value: second as f64 })
+            })
+            .collect();
+        let _ = bench.aligner.push(
+            &cells,
+            true,
+            &bench.timing,
+            Now::default(),
+            &mut keeper(&mut bench.frames),
+        );
+    }
+    assert_eq!(
+        bench.times(),
+        (0..130).map(|second| (f64::from(second), false)).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn a_clock_set_forward_is_a_gap_and_not_an_hour_of_held_rows() {
+    let mut bench = Bench::new();
+    bench.timing.by_exception = true;
+    bench.row(0.0, 1.0).unwrap();
+    bench.row(3600.0, 1.0).unwrap();
+    assert_eq!(bench.times(), [(0.0, false), (3600.0, true)]);
+}

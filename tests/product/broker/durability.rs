@@ -81,20 +81,35 @@ fn a_store_of_a_later_release_is_left_alone() {
     assert_has(&daemon.folder.fails("run"), "upgrade offkilter");
 }
 
-#[test]
-fn with_a_full_disk_it_says_so_and_goes_on() {
-    let broker = Broker::start();
-    let (operator, mut daemon) = (Client::operator(broker.port), Daemon::new(broker.port, "", ""));
+fn spawn_with_room(daemon: &mut Daemon, blocks: u32) {
     // Writes past a file size limit fail as they do on a full disk.
     let mut limited = Command::new("sh");
     limited
         .args([
             "-c",
-            "trap '' XFSZ; ulimit -f 160; exec \"$0\" run --config offkilter.toml",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run --config offkilter.toml"),
             env!("CARGO_BIN_EXE_offkilter"),
         ])
         .current_dir(daemon.folder.path(""));
     daemon.spawn_as(limited);
+}
+
+#[test]
+fn a_start_on_a_full_disk_still_knows_its_alarms() {
+    let (_broker, mut daemon, operator) = plant("", "");
+    let event = operator.break_down("p", &mut Machine::new(2));
+    daemon.terminate();
+    operator.forget();
+    spawn_with_room(&mut daemon, 0);
+    operator.expect("alarms/p/condition", |state| *state == event);
+    operator.expect("events/@gw.store", |event| event["active"] == true);
+}
+
+#[test]
+fn with_a_full_disk_it_says_so_and_goes_on() {
+    let broker = Broker::start();
+    let (operator, mut daemon) = (Client::operator(broker.port), Daemon::new(broker.port, "", ""));
+    spawn_with_room(&mut daemon, 160);
     operator.expect("status/gw", |status| status["online"] == true);
     for device in 0..8 {
         operator.break_down(&format!("p{device}"), &mut Machine::new(device));

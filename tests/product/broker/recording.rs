@@ -139,3 +139,23 @@ fn decode_listens_to_the_broker() {
         [serde_json::json!({"device": "fan", "channel": "rpm", "time": null, "value": 900.0})]
     );
 }
+
+#[test]
+fn held_values_do_not_fill_the_time_in_which_nobody_recorded() {
+    let (folder, mut pump) = (Folder::with_model(), Machine::new(2));
+    folder.ok("train pump.csv --output pump.json --by-exception");
+    let header = r#"{"offkilter_recording":1,"sources":[{"topic":"p"}]}"#;
+    let mut lines = Vec::new();
+    for (start, has_header) in
+        [(100, true), (crate::rig::START, false), (crate::rig::START + 5000, true)]
+    {
+        pump.second = start;
+        lines.extend(has_header.then(|| header.to_string()));
+        for _ in 0..50 {
+            let text = pump.sample(0.0).to_string();
+            lines.push(serde_json::json!({"arrival": offkilter::time::Time(pump.second * 1_000_000), "topic": "p", "text": text}).to_string());
+        }
+    }
+    folder.write("plant.rec", lines.join("\n"));
+    assert_has(&folder.ok("replay plant.rec --model pump.json"), "p: 150 samples");
+}
