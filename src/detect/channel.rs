@@ -10,8 +10,8 @@ pub(super) struct ChannelState {
     /// The latest, which may be missing.
     pub reading: f64,
     pub level: f32,
-    /// The level before it; NaN after a gap.
-    pub previous: f32,
+    /// What its change is measured from; NaN after a gap.
+    pub baseline: f32,
     /// The last reading that was not missing, and how often it has repeated.
     rested_at: f64,
     repeats: u32,
@@ -25,7 +25,7 @@ impl ChannelState {
     pub const NEW: Self = Self {
         reading: f64::NAN,
         level: f32::NAN,
-        previous: f32::NAN,
+        baseline: f32::NAN,
         rested_at: f64::NAN,
         repeats: 0,
         range_load: 0.0,
@@ -34,7 +34,7 @@ impl ChannelState {
 
     #[inline(always)]
     pub fn read(&mut self, profile: &Profile, reading: f64) {
-        (self.reading, self.previous) = (reading, self.level);
+        (self.reading, self.baseline) = (reading, profile.follow(self.level, self.baseline));
         self.level = profile.scale.level(reading);
         if self.level.is_nan() {
             return;

@@ -96,7 +96,7 @@ impl Tracker {
         let (model, projection) = (&detector.model, &detector.model.projection);
         let z_score = |(column, &channel): (usize, &usize)| {
             let state = &self.channels[channel];
-            let signal = model.profiles[channel].signal(state.level, state.previous);
+            let signal = model.profiles[channel].signal(state.level, state.baseline);
             let z = (signal - projection.mean(column)) * projection.scale(column);
             if z.is_nan() { 0.0 } else { z }
         };
@@ -112,7 +112,7 @@ impl Tracker {
             let signal = projection.mean(column) + sample[column] / projection.scale(column);
             let level = match model.profiles[channel].treatment {
                 Treatment::Change if state.range_load > 1.0 => continue,
-                Treatment::Change => state.previous + signal,
+                Treatment::Change => state.baseline + signal,
                 Treatment::Level | Treatment::Steady => signal,
             };
             if level.is_finite() && model.channels()[channel].kind == ChannelKind::Process {

@@ -131,7 +131,7 @@ impl Tracker {
             }
             let missing = state.level.is_nan();
             let doubtful = !model.is_textbook() && state.is_doubtful(profile);
-            signals[column] = profile.signal(state.level, state.previous);
+            signals[column] = profile.signal(state.level, state.baseline);
             state.estimated = (state.estimated << 1 | u64::from(missing || doubtful)) & in_window;
             if state.estimated != 0 {
                 readings.missing += usize::from(missing);

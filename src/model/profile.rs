@@ -61,6 +61,8 @@ pub(crate) struct Profile {
     pub range: [f32; 2],
     /// How far from the middle of its range it may go, where the PCA does not see its level.
     pub leeway: Option<f32>,
+    /// The most that its baseline follows in one sample, if it wanders.
+    pub slew: f32,
     /// The most repeats of one value in training; `None` if it may rest for any time.
     pub longest_rest: Option<u32>,
 }
@@ -77,18 +79,27 @@ impl Profile {
     pub fn is_sound(&self) -> bool {
         let numbers = [self.mean, self.deviation, self.range[0], self.range[1]];
         numbers.iter().all(|number| number.is_finite())
+            && self.slew >= 0.0
             && self.scale.centre.is_finite()
             && self.scale.gain.is_normal()
             && self.leeway.is_none_or(|leeway| leeway > 0.0)
     }
 
-    /// What the PCA sees. The previous level is NaN after a gap.
+    /// What the PCA sees. The baseline is NaN after a gap.
     #[inline(always)]
-    pub fn signal(&self, level: f32, previous: f32) -> f32 {
+    pub fn signal(&self, level: f32, baseline: f32) -> f32 {
         match self.treatment {
-            Treatment::Change if previous.is_nan() => 0.0,
-            Treatment::Change => level - previous,
+            Treatment::Change if baseline.is_nan() => 0.0,
+            Treatment::Change => level - baseline,
             Treatment::Level | Treatment::Steady => level,
         }
+    }
+
+    /// The baseline for the sample after this level. It is that level, unless that took a jump:
+    /// a change seen for one row only could not be told from a spike.
+    #[inline(always)]
+    pub fn follow(&self, level: f32, baseline: f32) -> f32 {
+        let change = level - baseline;
+        if change.abs() > self.slew { baseline + self.slew.copysign(change) } else { level }
     }
 }

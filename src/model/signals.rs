@@ -55,22 +55,23 @@ impl Signals {
             .filter(|(_, (profile, holes))| *holes || profile.treatment == Treatment::Change)
             .map(|(column, (profile, _))| {
                 let mut levels = self.values[column..].iter().step_by(self.width);
-                (column, profile, levels.find(|level| !level.is_nan()).copied().unwrap_or(0.0))
+                let first = levels.find(|level| !level.is_nan()).copied().unwrap_or(0.0);
+                (column, profile, first, f32::NAN)
             })
             .collect();
         let mut incomplete = Vec::new();
         for stretch in stretches {
             for row in stretch.clone() {
                 let mut complete = true;
-                for (column, profile, held) in &mut to_change {
+                for (column, profile, held, baseline) in &mut to_change {
                     let cell = &mut self.values[row * self.width + *column];
-                    let previous = if row == stretch.start { f32::NAN } else { *held };
+                    let from = if row == stretch.start { f32::NAN } else { *baseline };
                     if cell.is_nan() {
                         complete = false;
                     } else {
                         *held = *cell;
                     }
-                    *cell = profile.signal(*held, previous);
+                    (*cell, *baseline) = (profile.signal(*held, from), profile.follow(*held, from));
                 }
                 incomplete.extend((!complete).then_some(row));
             }

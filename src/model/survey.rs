@@ -156,6 +156,7 @@ fn profile(treatment: Treatment, scale: Scale, whole: &Tally, rests: bool) -> Pr
     // with the root of time.
     const HALF_RANGES: f64 = 3.0;
     const SHORT_ROWS: f64 = 6000.0;
+    const SLEW_STEPS: f64 = 10.0;
     let half_range = f64::from(whole.most - whole.least) / 2.0;
     let reach = HALF_RANGES * (1.0 + SHORT_ROWS / whole.count).sqrt() * half_range;
     let leeway = match treatment {
@@ -170,6 +171,7 @@ fn profile(treatment: Treatment, scale: Scale, whole: &Tally, rests: bool) -> Pr
         deviation: whole.variance().sqrt() as f32,
         range: [whole.least, whole.most],
         leeway: leeway.map(|leeway| leeway.clamp(1e-9, 1e9) as f32),
+        slew: (SLEW_STEPS * whole.step_deviation()) as f32,
         longest_rest: (treatment != Treatment::Steady && !rests)
             .then_some(whole.longest_rest as u32),
     }

@@ -127,6 +127,10 @@ impl Tally {
         ((self.squares - self.sum * self.mean()) / (self.count - 1.0)).max(0.0)
     }
 
+    pub fn step_deviation(&self) -> f64 {
+        (self.step_squares / self.count).sqrt()
+    }
+
     /// The correlation of each value with the one before.
     pub fn smoothness(&self) -> f64 {
         1.0 - self.step_squares / (2.0 * self.count * self.variance())

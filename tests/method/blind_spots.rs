@@ -25,6 +25,16 @@ fn a_wandering_temperature_is_quiet_until_it_climbs_for_good() {
 }
 
 #[test]
+fn a_wandering_temperature_that_jumps_within_its_range_raises_an_alarm() {
+    let mut temperature = wander(1, 0.9995);
+    let rows = changed(pump(1, 10_110), |_, row| row[5] = temperature());
+    let mut device = Device::new(&train(&rows[..10_000]));
+    device.stays_as_it_is(&rows[10_000..10_100]);
+    assert!(device.until(Severity::Alarm, &stepped(rows[10_100..].to_vec(), 5, 1.0)).is_some());
+    assert_eq!(device.tracker.explain(&device.detector)[0].channel, 5);
+}
+
+#[test]
 fn channels_that_wander_together_keep_their_relation() {
     let (mut load, mut noise) = (wander(1, 0.9995), Noise::new(2));
     let mut rows = |count| {
