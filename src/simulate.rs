@@ -73,7 +73,7 @@ impl Press {
     }
 
     /// The next second. At `wear` 0 the press is healthy; at 1, twelve bands are up and twelve
-    /// down by one deviation. On a ramp of hours the warning comes at a wear of 0.1 to 0.3 and
+    /// down by one deviation. On a ramp of hours the warning comes at a wear of about 0.1 and
     /// the alarm by 2, so let the press fail at 2 or more.
     pub fn sample(&mut self, wear: f64, out: &mut [f64]) {
         for cause in &mut self.causes {
