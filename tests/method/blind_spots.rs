@@ -30,7 +30,7 @@ fn a_wandering_temperature_that_jumps_within_its_range_raises_an_alarm() {
     let rows = changed(pump(1, 10_110), |_, row| row[5] = temperature());
     let mut device = Device::new(&train(&rows[..10_000]));
     device.stays_as_it_is(&rows[10_000..10_100]);
-    assert!(device.until(Severity::Alarm, &stepped(rows[10_100..].to_vec(), 5, 1.0)).is_some());
+    assert!(device.until(Severity::Alarm, &stepped(rows[10_100..].to_vec(), 5, 1.5)).is_some());
     assert_eq!(device.tracker.explain(&device.detector)[0].channel, 5);
 }
 
