@@ -4,7 +4,6 @@ use std::{fmt::Write, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::{
-    runtime::Builder,
     sync::{mpsc, watch},
     time::{sleep, timeout},
 };
@@ -72,7 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (requests, once) = (daemon.requests(), arguments.once);
     let (outcome, ended) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
-        let _ = outcome.send(mqtt::block_on(Builder::new_current_thread(), story(broker, once)));
+        let _ = outcome.send(mqtt::block_on(story(broker, once)));
         let _ = requests.blocking_send(Request::Stop);
     });
     daemon.run()?;

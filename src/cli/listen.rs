@@ -4,7 +4,6 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::{
-    runtime::Builder,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
@@ -104,7 +103,7 @@ impl Listener {
         let filters = without_overlap(
             self.decoders.iter().map(|decoder| decoder.source().filter()).collect(),
         );
-        mqtt::block_on(Builder::new_current_thread(), async {
+        mqtt::block_on(async {
             // An id of its own, so that it never evicts the daemon.
             let id = format!("offkilter-listen-{:08x}", fastrand::u32(..));
             let mut links = mqtt::spawn(watch::channel(endpoint).1, id, || None);

@@ -20,8 +20,6 @@ pub fn start() -> io::Result<SocketAddr> {
         sender.send(broker.local_addr()?).ok()?;
         broker.run().await.ok()
     };
-    std::thread::Builder::new()
-        .name("broker".into())
-        .spawn(|| super::mqtt::block_on(tokio::runtime::Builder::new_current_thread(), serve))?;
+    std::thread::Builder::new().name("broker".into()).spawn(|| super::mqtt::block_on(serve))?;
     started.recv().map_err(|_| io::Error::other("it cannot listen on the loopback address"))
 }

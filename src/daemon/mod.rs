@@ -1,5 +1,6 @@
 //! The daemon. One thread receives and scores, one commits and publishes, one serves the web.
 
+mod backlog;
 #[cfg(feature = "demo")]
 pub mod broker;
 pub mod control;
@@ -12,24 +13,19 @@ mod post;
 mod web;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
     fs::{self, File, TryLockError},
     io,
     net::{SocketAddr, TcpListener},
     os::unix::{fs::DirBuilderExt, net::UnixListener},
     path::{Path, PathBuf},
     rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
     thread,
     time::{Duration, Instant},
 };
 
 use sd_notify::NotifyState;
 use tokio::{
-    runtime::Builder,
     signal::unix::{SignalKind, signal},
     sync::{mpsc, watch},
     task::spawn_local,
@@ -46,11 +42,12 @@ use crate::{
     store::{Opened, Store},
     time::Time,
 };
+use backlog::Backlog;
 use control::Request;
 use dispatch::Dispatch;
 
 const TICK: Duration = Duration::from_millis(250);
-const GATHER: Duration = Duration::from_micros(300);
+
 /// Batches that may wait for the courier. When they are full the engine stops reading.
 const DISPATCH_BATCHES: usize = 1024;
 
@@ -160,35 +157,22 @@ impl Daemon {
             report,
             devices,
         };
-        let courier = thread::Builder::new().name("courier".into()).spawn(|| {
-            mqtt::block_on(Builder::new_current_thread(), courier::run(opened.store, wiring))
-        })?;
+        let courier = thread::Builder::new()
+            .name("courier".into())
+            .spawn(|| mqtt::block_on(courier::run(opened.store, wiring)))?;
         if let Some((listener, http)) = http.zip(setup.http.clone()) {
             let requests = requests.clone();
-            thread::Builder::new().name("web".into()).spawn(|| {
-                mqtt::block_on(Builder::new_current_thread(), web::serve(listener, http, requests))
-            })?;
+            thread::Builder::new()
+                .name("web".into())
+                .spawn(|| mqtt::block_on(web::serve(listener, http, requests)))?;
         }
 
-        let (mut builder, rests) = (Builder::new_current_thread(), Arc::new(AtomicU64::new(0)));
-        let counted = rests.clone();
-        builder.on_thread_park(move || {
-            counted.fetch_add(1, Relaxed);
-            let_messages_gather();
-        });
-        let shared = Rc::new(Shared { core: RefCell::new(core), to_courier });
-        mqtt::block_on(builder, async {
-            let receiver = shared.clone();
-            spawn_local(mqtt::maintain(
-                endpoints,
-                setup.client_id("in"),
-                || None,
-                async move |link| {
-                    receiver.with(|core| core.on_link(link)).await;
-                },
-            ));
+        let shared =
+            Rc::new(Shared { core: RefCell::new(core), to_courier, backlog: Backlog::default() });
+        mqtt::block_on(async {
+            spawn_local(receive(shared.clone(), endpoints, setup.client_id("in")));
             socket.map(|socket| spawn_local(control::serve(socket, requests.clone())));
-            spawn_local(keep_time(shared.clone(), rests));
+            spawn_local(keep_time(shared.clone()));
             obey(&shared, inbox, requests, config_path).await
         })??;
         courier.join().map_err(|_| io::Error::other("the courier failed"))??;
@@ -199,6 +183,7 @@ impl Daemon {
 struct Shared {
     core: RefCell<Core>,
     to_courier: mpsc::Sender<Vec<Dispatch>>,
+    backlog: Backlog,
 }
 
 impl Shared {
@@ -213,14 +198,12 @@ impl Shared {
     }
 }
 
-/// Waking the thread costs several times what scoring a message does, so in a steady stream it
-/// wakes for a batch. A lone message is not delayed.
-fn let_messages_gather() {
-    thread_local!(static RESTED: Cell<Option<Instant>> = const { Cell::new(None) });
-    if RESTED.get().is_some_and(|rested| rested.elapsed() < GATHER) {
-        thread::sleep(GATHER);
-    }
-    RESTED.set(Some(Instant::now()));
+async fn receive(shared: Rc<Shared>, endpoints: watch::Receiver<config::Endpoint>, id: String) {
+    let tell = async |link| {
+        shared.backlog.set_reading(!matches!(link, mqtt::Link::Down(_)));
+        shared.with(|core| core.on_link(link)).await;
+    };
+    mqtt::maintain(endpoints, id, || None, tell, || shared.backlog.drained()).await;
 }
 
 fn notify(states: &[NotifyState<'_>]) {
@@ -229,15 +212,12 @@ fn notify(states: &[NotifyState<'_>]) {
     }
 }
 
-async fn keep_time(shared: Rc<Shared>, rests: Arc<AtomicU64>) {
+async fn keep_time(shared: Rc<Shared>) {
     let watchdog = sd_notify::watchdog_enabled();
     let mut fed = Instant::now();
     loop {
         sleep(TICK).await;
-        // The thread rests only when no message is left to read.
-        let before = rests.load(Relaxed);
-        sleep(Duration::from_millis(2)).await;
-        let caught_up = rests.load(Relaxed) != before && shared.to_courier.capacity() > 0;
+        let caught_up = shared.backlog.is_clear().await;
         shared.with(|core| core.tick(caught_up)).await;
         if watchdog.is_some_and(|timeout| fed.elapsed() >= timeout / 4)
             && shared.to_courier.reserve().await.is_ok()

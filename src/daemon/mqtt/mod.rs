@@ -2,10 +2,11 @@
 
 mod wire;
 
-use std::time::Duration;
+use std::{future::poll_fn, pin::pin, time::Duration};
 
 use tokio::{
     sync::{mpsc, watch},
+    task::coop,
     time::Instant,
 };
 
@@ -29,12 +30,14 @@ pub enum Link {
 }
 
 /// Connects, and connects again with a fresh client whenever that ends, for ever.
-/// `will` is asked anew after each connection that was made.
+/// `will` is asked anew after each connection that was made. `drained` is called whenever all that
+/// the broker has sent is read.
 pub async fn maintain(
     endpoint: watch::Receiver<Endpoint>,
     id: String,
     mut will: impl FnMut() -> Option<Will>,
     mut tell: impl AsyncFnMut(Link),
+    drained: impl Fn(),
 ) {
     let (mut failures, mut flaps, mut next_will) = (0_u32, 0_u32, will());
     loop {
@@ -48,7 +51,16 @@ pub async fn maintain(
                 let began = Instant::now();
                 tell(Link::Up(client)).await;
                 let failure = loop {
-                    match poller.next().await {
+                    let mut next = pin!(poller.next());
+                    let next = poll_fn(|context| {
+                        let polled = next.as_mut().poll(context);
+                        // A task that has used up its turn is told to wait although there is more.
+                        if polled.is_pending() && coop::has_budget_remaining() {
+                            drained();
+                        }
+                        polled
+                    });
+                    match next.await {
                         Ok(Notice::Left) => {
                             break wire::Failure { words: "we left".into(), may_be_version: false };
                         }
@@ -82,9 +94,8 @@ pub fn spawn(
     will: impl FnMut() -> Option<Will> + 'static,
 ) -> mpsc::Receiver<Link> {
     let (sender, receiver) = mpsc::channel(256);
-    tokio::task::spawn_local(maintain(endpoint, id, will, async move |link| {
-        _ = sender.send(link).await
-    }));
+    let tell = async move |link| _ = sender.send(link).await;
+    tokio::task::spawn_local(maintain(endpoint, id, will, tell, || {}));
     receiver
 }
 
@@ -113,11 +124,8 @@ async fn connect(
 }
 
 /// Runs `task`, and what it spawns locally, on this thread.
-pub fn block_on<T>(
-    mut builder: tokio::runtime::Builder,
-    task: impl Future<Output = T>,
-) -> std::io::Result<T> {
-    let runtime = builder.enable_all().build()?;
+pub fn block_on<T>(task: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, task);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

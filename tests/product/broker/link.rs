@@ -127,3 +127,19 @@ fn silence_is_raised_by_the_clock() {
         event["cause"] == "silent" && event["channels"][0] == "vib_x"
     });
 }
+
+#[test]
+fn a_backlog_is_not_taken_for_silence() {
+    let (_broker, daemon, operator) = plant("", "stale_after = '5s'");
+    let (mut quiet, mut busy) = (Machine::new(2), Machine::new(3));
+    operator.run("quiet", &mut quiet, 3, 0.0);
+    daemon.expect_metric("samples_scored_total", 1);
+    daemon.signal("STOP");
+    operator.run("busy", &mut busy, 500, 0.0);
+    operator.run("quiet", &mut quiet, 1, 0.0);
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    daemon.signal("CONT");
+    daemon.expect_metric("samples_scored_total", 500);
+    let first = operator.expect("events/quiet", |_| true);
+    assert_has(first["message"].as_str().unwrap(), "no data for 5");
+}
