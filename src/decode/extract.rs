@@ -13,7 +13,7 @@ use crate::time::Time;
 
 pub fn read(rules: &[Rule], tree: &Tree, zone: &TimeZone, batch: &mut Batch) -> Result<(), String> {
     for rule in rules {
-        let mut walk = Walk { rule, tree, zone, batch, records: 0 };
+        let mut walk = Walk { rule, tree, zone, batch, records: 0, last_time: None };
         for path in &rule.each.0 {
             if walk.records == 0 {
                 walk.descend(0, &path.0, Span::default(), &Context::default())?;
@@ -40,6 +40,8 @@ struct Walk<'a> {
     zone: &'a TimeZone,
     batch: &'a mut Batch,
     records: usize,
+    /// The records of a message mostly repeat one time.
+    last_time: Option<(Span, Time)>,
 }
 
 impl Walk<'_> {
@@ -188,13 +190,23 @@ impl Walk<'_> {
         Ok(name)
     }
 
-    fn time(&self, found: Found) -> Result<Option<Time>, String> {
+    fn time(&mut self, found: Found) -> Result<Option<Time>, String> {
         match found.and_then(|(node, _)| self.tree.leaf(node)) {
             Some(Value::Number(count)) if !count.is_nan() => Time::from_epoch(count)
                 .map(Some)
                 .ok_or_else(|| format!("the time {count:e} cannot be true")),
             Some(Value::Text(text)) if text.len() > 64 => Err("its time is not a time".into()),
-            Some(Value::Text(text)) => Time::parse(self.batch.text(text), self.zone).map(Some),
+            Some(Value::Text(text)) => {
+                let known = self
+                    .last_time
+                    .filter(|(last, _)| self.batch.bytes(*last) == self.batch.bytes(text));
+                let time = known.map_or_else(
+                    || Time::parse(self.batch.text(text), self.zone),
+                    |(_, time)| Ok(time),
+                )?;
+                self.last_time = Some((text, time));
+                Ok(Some(time))
+            }
             _ => Ok(None),
         }
     }

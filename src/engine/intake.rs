@@ -154,7 +154,10 @@ impl Engine {
             }
             Ok(()) => {
                 let mut readings = std::mem::take(&mut batch.readings);
-                if readings.iter().all(|reading| reading.device == readings[0].device) {
+                let first = readings[0].device;
+                if readings.iter().all(|reading| {
+                    reading.device == first || batch.bytes(reading.device) == batch.bytes(first)
+                }) {
                     self.deliver(route, &readings, batch, now, out);
                 } else {
                     readings.sort_by(|a, b| batch.device_of(a).cmp(batch.device_of(b)));

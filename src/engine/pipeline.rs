@@ -263,7 +263,7 @@ struct Gathered {
 }
 
 /// A value as a frame holds it. Text is a missing value, except on the mode channel.
-#[inline]
+#[inline(always)]
 fn number(
     profile: &Profile,
     mode_text: &mut String,

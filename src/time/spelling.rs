@@ -149,7 +149,12 @@ impl Stamp {
                     date_mark = date_mark.or(cursor.0.chars().next());
                 }
             } else if next.is_alphabetic() {
-                stamp.read_word(&cursor.take(char::is_alphabetic).to_lowercase(), &mut month)?;
+                match cursor.take(char::is_alphabetic) {
+                    // RFC 3339 is most of what comes, and needs no search.
+                    "T" => {}
+                    "Z" => stamp.offset = Some(0),
+                    word => stamp.read_word(&word.to_lowercase(), &mut month)?,
+                }
             } else if stamp.since_midnight.is_some() && dated && cursor.mark(&['+', '-']) {
                 stamp.offset = Some(cursor.offset()? * if next == '-' { -1 } else { 1 });
             } else if next == '[' && stamp.offset.is_some() {

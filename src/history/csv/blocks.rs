@@ -64,6 +64,11 @@ impl<R: Read> Blocks<R> {
         Ok(&self.rest[..length])
     }
 
+    /// Whether the file may go on beyond its first block.
+    pub fn has_more(&self) -> bool {
+        self.rest.len() as u64 > BLOCK_BYTES / 2
+    }
+
     pub fn skip(&mut self, bytes: usize) {
         self.next.first_line += lines(&self.rest[..bytes]);
         self.rest.drain(..bytes);

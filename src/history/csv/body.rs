@@ -45,6 +45,7 @@ pub struct Body {
     pub rows: Vec<Row>,
     /// Row by row, for the layout's columns of values.
     pub values: Vec<f64>,
+    /// The first is the empty one.
     pub words: Vec<String>,
     pub mode_names: BTreeMap<u64, String>,
     /// Whether any value is not a number.
@@ -62,11 +63,16 @@ pub fn read(
     layout: &Layout,
     progress: Progress<'_>,
 ) -> Result<Body, String> {
+    let cores = if blocks.has_more() {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    } else {
+        1
+    };
     let blocks = Mutex::new(blocks);
     // The index of the block whose turn it is, and all before it.
-    let (whole, turn_passed) = (Mutex::new((0, Ok(Body::default()))), Condvar::new());
+    let (whole, turn_passed) = (Mutex::new((0, Ok(Body::new()))), Condvar::new());
     let work = || -> Option<()> {
-        let (mut bytes, mut part) = (Vec::new(), Body::default());
+        let (mut bytes, mut part) = (Vec::new(), Body::new());
         loop {
             let taken = blocks.lock().ok()?.take(&mut bytes);
             let block = match taken {
@@ -92,7 +98,7 @@ pub fn read(
         }
     };
     std::thread::scope(|scope| {
-        for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(WORKERS) {
+        for _ in 1..cores.min(WORKERS) {
             scope.spawn(work);
         }
         work();
@@ -101,6 +107,10 @@ pub fn read(
 }
 
 impl Body {
+    fn new() -> Self {
+        Self { words: vec![String::new()], ..Self::default() }
+    }
+
     fn parse(&mut self, bytes: &[u8], first_line: u64, layout: &Layout) -> Result<(), String> {
         let (mut reader, mut record) = (records(bytes, layout.separator), csv::ByteRecord::new());
         let mut row: Vec<&[u8]> = Vec::new();
@@ -160,15 +170,8 @@ impl Body {
             self.values.truncate(before);
             return false;
         };
-        let none = self.word(b"");
-        self.rows.push(Row {
-            line: number,
-            time,
-            device: none,
-            tag: none,
-            quality: none,
-            unit: none,
-        });
+
+        self.rows.push(Row { line: number, time, device: 0, tag: 0, quality: 0, unit: 0 });
         true
     }
 
@@ -272,7 +275,9 @@ impl Body {
     }
 
     fn word(&mut self, bytes: &[u8]) -> u32 {
-        if let Some(index) = self.word_indexes.get(bytes) {
+        if bytes.is_empty() {
+            return 0;
+        } else if let Some(index) = self.word_indexes.get(bytes) {
             return *index;
         }
         self.words.push(text(bytes).into());
@@ -281,7 +286,8 @@ impl Body {
 
     /// Moves all of `part` here, and leaves it empty but for its memory.
     fn append(&mut self, part: &mut Self) -> Result<(), String> {
-        let words: Vec<u32> = part.words.drain(..).map(|word| self.word(word.as_bytes())).collect();
+        let words: Vec<u32> = part.words.iter().map(|word| self.word(word.as_bytes())).collect();
+        part.words.truncate(1);
         part.word_indexes.clear();
         if self.words.len() > limits::CHANNELS + limits::DEVICES {
             return Err(format!(
