@@ -140,7 +140,10 @@ pub fn waveforms() {
         let mut noise = Noise::new(2);
         let blocks: Vec<(i64, Vec<i16>)> = (0..500)
             .map(|block| {
-                (START * 1000 + 100 * block, vibration::samples(&mut noise, 0..length, 0.0))
+                (
+                    START * 1000 + block * if continuous { 100 } else { 60_000 },
+                    vibration::samples(&mut noise, 0..length, 0.0),
+                )
             })
             .collect();
         let spellings: [(&str, &str, Spell); 3] = [

@@ -5,7 +5,9 @@ use anyhow::Result;
 use super::say;
 use crate::{
     config,
+    engine::Monitor,
     names::{count, list},
+    time::Length,
 };
 
 pub fn run(path: &Path) -> Result<()> {
@@ -28,6 +30,27 @@ pub fn run(path: &Path) -> Result<()> {
             ref profiles => count(profiles.len(), "model"),
         };
         say(format!("  {}: {}; {models}", monitor.name, list(&topics)))?;
+        doubts(monitor).iter().try_for_each(|doubt| say(format!("    ! {doubt}")))?;
     }
     Ok(())
+}
+
+/// What is allowed, but probably not meant.
+fn doubts(monitor: &Monitor) -> Vec<String> {
+    let profiles = monitor.profiles();
+    let period = profiles.iter().map(|profile| profile.timing.period.0).max().unwrap_or(0);
+    let hasty = monitor.stale_after.filter(|stale| *stale < 2 * period).map(|stale| {
+        format!(
+            "`stale_after` is only {}, so a sample every {} may count as silence",
+            Length(stale),
+            Length(period)
+        )
+    });
+    let renamed = monitor.decoders.iter().flat_map(|decoder| decoder.source().rename.values());
+    let unused =
+        renamed.filter(|name| !profiles.iter().any(|profile| profile.sources().contains(name)));
+    hasty
+        .into_iter()
+        .chain(unused.map(|name| format!("the model has no channel {name} for `rename`")))
+        .collect()
 }

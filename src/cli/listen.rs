@@ -53,6 +53,7 @@ pub struct Listener {
     requests_rebirth: bool,
     pub decoders: Vec<Decoder>,
     pub batch: Batch,
+    has_advised: bool,
 }
 
 impl Tap {
@@ -70,6 +71,7 @@ impl Tap {
                 requests_rebirth: setup.sparkplug.request_rebirth,
                 decoders,
                 batch: Batch::default(),
+                has_advised: false,
             });
         }
         let source =
@@ -77,7 +79,13 @@ impl Tap {
         let decoders = vec![config::decoder(source, &self.zone.get()).map_err(|why| anyhow!(why))?];
         let endpoint =
             self.url.as_deref().map(Endpoint::open).transpose().map_err(|why| anyhow!(why))?;
-        Ok(Listener { endpoint, requests_rebirth: false, decoders, batch: Batch::default() })
+        Ok(Listener {
+            endpoint,
+            requests_rebirth: false,
+            decoders,
+            batch: Batch::default(),
+            has_advised: false,
+        })
     }
 }
 
@@ -85,11 +93,14 @@ impl Listener {
     /// Fills the batch.
     pub fn decode(&mut self, message: Message<'_>, arrival: Option<Time>) -> Result<(), String> {
         let decoder = self.decoders.iter_mut().find(|decoder| decoder.matches(message.topic));
-        decoder.ok_or("its topic does not fit; give one as TOPIC=FILE")?.decode(
-            message,
-            arrival,
-            &mut self.batch,
-        )
+        let decoder = decoder.ok_or("its topic does not fit; give one as TOPIC=FILE")?;
+        decoder.decode(message, arrival, &mut self.batch)?;
+        if !std::mem::replace(&mut self.has_advised, true)
+            && let Some(advice) = advice(decoder.source(), message, &self.batch)
+        {
+            warn!("{advice}");
+        }
+        Ok(())
     }
 
     /// Passes on each message, with its batch or its fault, and whether more are waiting. Ends when
@@ -153,7 +164,40 @@ impl Listener {
                     Link::Notice(_) => {}
                 }
             }
+            if received == 0 {
+                warn!("no message came on {}", list(&filters));
+            }
             Ok(received)
         })?
     }
+}
+
+/// Almost anything reads as plain JSON, so a forgotten format gives nonsense and no error.
+fn advice(source: &Source, message: Message<'_>, batch: &Batch) -> Option<String> {
+    let is_lone_value =
+        matches!(&batch.readings[..], [reading] if batch.text(reading.channel) == "value");
+    if is_lone_value && source.topic.as_str().contains(['+', '#']) && source.topic.as_str() != "#" {
+        return Some("each topic is taken for a device with one channel; if each is a tag, mark its level with {channel}".into());
+    }
+    let fits = |format: &Format| {
+        let (mut other, mut batch) = (
+            Decoder::new(Source::new(source.topic.clone(), *format), jiff::tz::TimeZone::UTC),
+            Batch::default(),
+        );
+        other.decode(message, None, &mut batch).is_ok()
+            && batch.readings.iter().any(|reading| reading.time.is_some())
+    };
+    let vendors = [
+        Format::Kepware,
+        Format::Opcua,
+        Format::Telegraf,
+        Format::Senml,
+        Format::Neuron,
+        Format::Thingsboard,
+    ];
+    let fitting = vendors
+        .into_iter()
+        .filter(|_| source.format == Format::Json && source.mapping.0.is_empty())
+        .find(fits)?;
+    Some(format!("this looks like --format {}", format!("{fitting:?}").to_lowercase()))
 }

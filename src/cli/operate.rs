@@ -48,7 +48,14 @@ fn describe(event: &Event, zone: &TimeZone) -> String {
         .shelved_until
         .map(|until| format!(" until {}", local(until, zone)))
         .unwrap_or_default();
-    let by = event.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    let by = event
+        .by
+        .as_ref()
+        .map(|by| match word(&event.change) {
+            done if done == word(&event.state) => format!(" by {by}"),
+            done => format!(", {done} by {by}"),
+        })
+        .unwrap_or_default();
     let reason = event.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     format!("{what}, {}{until}{by}{reason}: {}", word(&event.state), event.message)
 }
@@ -191,7 +198,13 @@ impl Target {
         match own.filter(fits).collect::<Vec<_>>()[..] {
             [event] => Ok(event.occurrence.clone()),
             [] if names().any(|name| name == self.device) => {
-                bail!("{} has no alarm to {}", self.device, word(&action))
+                let state = match action {
+                    Action::Acknowledge => "unacknowledged ",
+                    Action::Shelve => "",
+                    Action::Unshelve => "shelved ",
+                };
+                let kind = self.alarm.map(|kind| format!("{} ", kind.name())).unwrap_or_default();
+                bail!("{} has no {state}{kind}alarm", self.device)
             }
             [] => bail!(
                 "there is no device {}{}",

@@ -110,7 +110,7 @@ impl Output for Outlet {
             String::new()
         };
         let line = printable(&format!("not used ({}): {detail}{more}", Loss::ALL[loss as usize].1));
-        if matches!(loss, Loss::Retained | Loss::Irrelevant | Loss::Duplicate) {
+        if matches!(loss, Loss::Retained | Loss::Irrelevant | Loss::Duplicate | Loss::TooFrequent) {
             debug!("{line}")
         } else {
             warn!("{line}")

@@ -252,7 +252,12 @@ impl Engine {
                     };
                 self.next_sweep = self.next_sweep.min(deadline.unwrap_or(self.next_sweep));
             }
-            Err(Rejection::Harmless(loss)) => context.lose(loss, format_args!("{}", device.name)),
+            Err(Rejection::Harmless(loss)) => {
+                if loss == Loss::TooFrequent {
+                    device.pulse.murmur(now.steady);
+                }
+                context.lose(loss, format_args!("{}", device.name));
+            }
             Err(Rejection::Faulty(loss, finding)) => {
                 context.lose(loss, format_args!("{}: {}", device.name, finding.message));
                 if device.pulse.vouched_for {

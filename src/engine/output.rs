@@ -16,6 +16,7 @@ pub enum Loss {
     Unreadable,
     Irrelevant,
     Duplicate,
+    TooFrequent,
     Untimely,
     BadQuality,
     NoModel,
@@ -24,11 +25,12 @@ pub enum Loss {
 }
 
 impl Loss {
-    pub const ALL: [(Self, &str); 9] = [
+    pub const ALL: [(Self, &str); 10] = [
         (Self::Retained, "retained"),
         (Self::Unreadable, "unreadable"),
         (Self::Irrelevant, "irrelevant"),
         (Self::Duplicate, "duplicate"),
+        (Self::TooFrequent, "too_frequent"),
         (Self::Untimely, "untimely"),
         (Self::BadQuality, "bad_quality"),
         (Self::NoModel, "no_model"),

@@ -140,6 +140,7 @@ impl Pipeline {
             .push(cells, stamped, &timing, now, &mut |frame| self.judge.take(frame, context));
         outcome.map(|()| cells[cells.len() - 1].time - cells[0].time).map_err(|refusal| {
             match refusal {
+                Refusal::Surplus => Rejection::Harmless(Loss::TooFrequent),
                 Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
                 Refusal::Untimely => {
                     let why =

@@ -95,7 +95,6 @@ pub struct Detail {
     pub recent: Vec<Point>,
     pub limits: Option<[f64; 2]>,
     pub contributors: Vec<Contributor>,
-    pub channels: Vec<String>,
 }
 
 impl Engine {
@@ -141,7 +140,6 @@ impl Engine {
             contributors: tracking
                 .map(|(mode, tracker)| blame::contributors(mode, &tracker.explain(&mode.detector)))
                 .unwrap_or_default(),
-            channels: device.profile().map(|profile| profile.sources()).unwrap_or_default(),
         })
     }
 

@@ -19,6 +19,15 @@ pub(super) fn merge(
 ) -> Result<History, Error> {
     let first_path = parts.first().map(|part| part.path.clone()).unwrap_or_default();
     let failed = |why: String| Error::new(&first_path, why);
+    let exists = |name: &String| {
+        parts.iter().any(|part| {
+            part.series.column(name).is_some()
+                || part.series.waveforms.iter().any(|waveform| waveform.source == *name)
+        })
+    };
+    if let Some((old, _)) = options.rename.iter().find(|(_, new)| !exists(new)) {
+        return Err(failed(format!("it has no channel `{old}` to rename")));
+    }
     count_on(&mut parts, options);
     name_devices(&mut parts, &mut notes);
     let mut devices: BTreeMap<String, Vec<Part>> = BTreeMap::new();
@@ -54,6 +63,16 @@ pub(super) fn merge(
     );
 
     wholes.iter_mut().for_each(|whole| put_in_order(whole, &mut notes));
+    if let Some(period) =
+        options.period.filter(|_| !by_exception && !wholes.iter().all(|whole| whole.untimed))
+    {
+        let own = timing(&wholes, &Options::default(), false).period;
+        if 2 * period < own.0 {
+            return Err(failed(format!(
+                "--period is shorter than the data's, {own}; if values are only stored on change, add --by-exception"
+            )));
+        }
+    }
     let timing = options
         .target
         .as_ref()
@@ -295,7 +314,8 @@ fn put_in_order(whole: &mut Part, notes: &mut Vec<String>) {
     }
     if clashes > 0 {
         notes.push(format!(
-            "Taken as further samples: {} at the same time as another. If clocks were set back in \
+            "Taken as further samples: {} at the same time as another. That is right if the times are \
+             too coarse, as when a spreadsheet drops the seconds. If clocks were set back in \
              autumn, give --timezone; if several machines are mixed, give --device-column.",
             count(clashes, "row")
         ));
@@ -328,5 +348,10 @@ fn timing(wholes: &[Part], options: &Options, by_exception: bool) -> Timing {
         (None, Some(whole)) => timing_of_cells(&whole.cells, whole.series.channels.len()),
         (None, None) => Timing::every(SECOND),
     };
-    Timing { by_exception, period: Length(timing.period.0.max(1)), ..timing }
+    Timing {
+        by_exception,
+        measured: options.period.is_some() || !wholes.iter().all(|whole| whole.untimed),
+        period: Length(timing.period.0.max(1)),
+        ..timing
+    }
 }

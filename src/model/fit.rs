@@ -85,7 +85,13 @@ fn prepare(
     let (scales, fences) = screen::scales(data, textbook);
     let mut signals = Signals::levels(data, &scales);
     if !textbook {
-        screen::screen(&mut signals, &fences, &mut stretches, &mut diagnostics.notes);
+        screen::screen(
+            data.channels,
+            &mut signals,
+            &fences,
+            &mut stretches,
+            &mut diagnostics.notes,
+        );
     }
     let (channels, levels) = (data.channels, &signals);
     let kept = Survey { channels, scales: &scales, levels, stretches: &stretches, textbook }

@@ -5,7 +5,7 @@ use super::matrix::vectorised;
 use super::profile::Scale;
 use super::runs::{Runs, batches, count, joined, without};
 use super::signals::Signals;
-use super::{ChannelKind, TrainingData, parallel};
+use super::{Channel, ChannelKind, TrainingData, parallel};
 
 /// Rows that the medians are taken from.
 const SAMPLED_ROWS: usize = 1000;
@@ -49,8 +49,11 @@ pub(super) fn scales(data: &TrainingData, textbook: bool) -> (Vec<Scale>, Vec<Fe
             let units = [quantile(&mut values, 0.5), scale.centre.abs()];
             scale.gain = units.map(f64::recip).into_iter().find(|it| it.is_normal()).unwrap_or(1.0);
         }
-        let fence =
-            |at: f64| if deviation > 0.0 { (at * scale.gain) as f32 } else { f32::INFINITY };
+        // A machine that stands for over half its time has no robust deviation, but can have a spike.
+        let often_moves = 5 * values.len() > sampled.len();
+        let fence = |at: f64| {
+            if at > 0.0 && often_moves { (at * scale.gain) as f32 } else { f32::INFINITY }
+        };
         (
             scale,
             Fences { stop: fence(STOP_DISTANCE * deviation), spike: fence(SPIKE_DISTANCE * outer) },
@@ -68,6 +71,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
 
 /// Takes stops out of the stretches and spikes out of the levels, and says so in `notes`.
 pub(super) fn screen(
+    channels: &[Channel],
     levels: &mut Signals,
     fences: &[Fences],
     stretches: &mut Runs,
@@ -79,11 +83,12 @@ pub(super) fn screen(
             || {
                 let mut unusual = Vec::new();
                 for row in rows {
-                    let mut far = 0u32;
+                    let (mut far, mut wild) = (0u32, false);
                     for (level, fences) in levels.sample(row).iter().zip(fences) {
                         far += u32::from(level.abs() > fences.stop);
+                        wild |= level.abs() > fences.spike;
                     }
-                    unusual.extend((far > 0).then_some((row, far as usize)));
+                    unusual.extend((far > 0 || wild).then_some((row, far as usize)));
                 }
                 unusual
             },
@@ -116,16 +121,19 @@ pub(super) fn screen(
         stretches.get(next).is_some_and(|stretch| stretch.contains(row))
     };
     let suspects: Vec<_> = unusual.iter().map(|(row, _)| *row).filter(kept).collect();
-    let mut spikes = 0;
+    let mut spiked = Vec::new();
     for (column, fences) in fences.iter().enumerate() {
         let is_wild = |row: &usize| levels.sample(*row)[column].abs() > fences.spike;
         let wild = joined(suspects.iter().copied().filter(is_wild));
         for row in wild.into_iter().filter(|run| run.len() <= LONGEST_SPIKE).flatten() {
             levels.forget(row, column);
-            spikes += 1;
+            spiked.push(channels[column].name.as_str());
         }
     }
+    let spikes = spiked.len();
+    spiked.dedup();
     if spikes > 0 {
-        notes.push(format!("Lone wild values were taken as missing: {spikes}."));
+        let names = crate::names::list(&spiked);
+        notes.push(format!("Lone wild values were taken as missing: {spikes}, in {names}."));
     }
 }

@@ -111,6 +111,16 @@ fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
     }
 }
 
+fn notes(backtest: &Backtest) -> Vec<String> {
+    let gated = backtest
+        .profile
+        .operation
+        .run_when
+        .iter()
+        .map(|when| format!("Samples are scored only while {when}, and once settled."));
+    gated.chain(backtest.notes.iter().cloned()).collect()
+}
+
 /// Those with the most to show come first.
 fn worst_first(backtest: &Backtest) -> Vec<&Track> {
     let mut tracks: Vec<&Track> = backtest.tracks.iter().collect();
@@ -121,7 +131,7 @@ fn worst_first(backtest: &Backtest) -> Vec<&Track> {
 
 pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     let mut lines = vec![verdict(backtest, zone)];
-    lines.extend(backtest.notes.iter().cloned());
+    lines.extend(notes(backtest));
     let more = |all: usize, shown: usize| {
         (all > shown).then(|| format!("  and {} more; --events lists all", all - shown))
     };

@@ -1,12 +1,13 @@
 //! Turns one device's readings into frames: a value for every channel at one time.
 //!
-//! Complete rows pass as they come. Anything else is joined on the model's period.
+//! Complete rows pass as they come, unless they come far too fast. Anything else is joined on the model's period.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     clock::{Clock, Verdict, fingerprint},
     join::Join,
+    thin::Thinner,
 };
 use crate::time::{Length, Micros, Now, SECOND, Time};
 
@@ -26,6 +27,8 @@ pub struct Timing {
     pub wait: Length,
     /// Even complete rows are put on the period's grid.
     pub resampled: bool,
+    /// The period was seen in the data, so rows that come much faster are thinned to it.
+    pub measured: bool,
     /// Silence means that nothing changed.
     pub by_exception: bool,
 }
@@ -44,6 +47,7 @@ impl Timing {
             gap: Length(GAP_PERIODS * period),
             wait: Length(2 * SECOND),
             resampled: false,
+            measured: true,
             by_exception: false,
         }
     }
@@ -71,6 +75,8 @@ pub enum Refusal {
     Untimely,
     /// All of bad quality, and with no time that follows on.
     Unusable,
+    /// Sooner after the last row than the model can use.
+    Surplus,
 }
 
 /// Splits `cells`, which are in time order, into those that share a time.
@@ -83,6 +89,7 @@ pub fn moments(cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
 pub struct Aligner {
     held: Vec<f64>,
     clock: Clock,
+    thinner: Thinner,
     last_frame: Option<Time>,
     interrupted: bool,
     join: Option<Box<Join>>,
@@ -93,6 +100,7 @@ impl Aligner {
         Self {
             held: vec![f64::NAN; width],
             clock: Clock::default(),
+            thinner: Thinner::default(),
             last_frame: None,
             interrupted: false,
             join: None,
@@ -178,7 +186,13 @@ impl Aligner {
             }
             Verdict::Believed => {}
         }
-        if complete {
+        if complete
+            && timing.measured
+            && self.thinner.is_surplus(time, self.last_frame, timing.period.0)
+        {
+            self.hold(cells);
+            return Err(Refusal::Surplus);
+        } else if complete {
             self.take_row(cells, stamped, timing, now, emit);
         } else {
             let on_grid =

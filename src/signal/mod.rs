@@ -8,3 +8,4 @@ pub mod operation;
 pub mod series;
 pub mod spectrum;
 pub mod stream;
+mod thin;

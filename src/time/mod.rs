@@ -132,7 +132,10 @@ impl Serialize for Length {
 
 impl<'de> Deserialize<'de> for Length {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        let text = String::deserialize(deserializer).map_err(|_| {
+            de::Error::custom("a length of time is text with a unit, such as \"30s\"")
+        })?;
+        text.parse().map_err(de::Error::custom)
     }
 }
 

@@ -4,16 +4,23 @@ use crate::{
     model::ChannelKind,
     names::{count, figure},
     signal::series::Series,
+    time::{MINUTE, Micros},
 };
 
 const ROWS_LOOKED_AT: usize = 1000;
 /// How many of its running deviations a channel must fall by.
 const CLEAR_FALL: f64 = 8.0;
 
+const RUN_WORDS: [&str; 6] = ["rpm", "speed", "running", "drehzahl", "vitesse", "velocidad"];
+
 struct Fall {
     column: usize,
+    /// Halfway down, and close to the bottom, where few faults take a running machine.
+    middle: f64,
     threshold: f64,
     deviations: f64,
+    /// Its name says that it tells whether the machine runs.
+    is_named: bool,
     to_zero: bool,
     low: Vec<bool>,
 }
@@ -39,33 +46,69 @@ pub fn propose(series: &Series) -> Option<String> {
         .count()
         .div_ceil(5)
         .max(2);
-    let best = falls
-        .iter()
-        .filter(|fall| company(fall) >= enough)
-        .max_by(|a, b| a.to_zero.cmp(&b.to_zero).then(a.deviations.total_cmp(&b.deviations)))?;
-    let stopped = (0..series.times.len())
-        .filter(|&row| series.row(row)[best.column] <= best.threshold)
-        .count();
+    let best = falls.iter().filter(|fall| company(fall) >= enough).max_by(|a, b| {
+        (a.is_named, a.to_zero)
+            .cmp(&(b.is_named, b.to_zero))
+            .then(a.deviations.total_cmp(&b.deviations))
+    })?;
+    let rows: Vec<usize> = (0..series.times.len()).collect();
+    let is_stopped = |row: &usize| series.row(*row)[best.column] <= best.middle;
+    let runs: Vec<&[usize]> = rows.split(is_stopped).filter(|run| !run.is_empty()).collect();
     Some(format!(
-        "The machine seems to stand still in {}, which the model would learn as normal. Train again with \
-         --run-when \"{} > {}\" --settle 1m (or as long as it takes to come up).",
-        count(stopped, "row"),
+        "The machine seems to stand still in {}, and that is no state to learn. Train again with \
+     --run-when \"{} > {}\" --settle {}m. A fault that brings that channel so low will look like a \
+     stop, so speed or a running flag serves best.",
+        count(rows.iter().filter(|row| is_stopped(row)).count(), "row"),
         series.channels[best.column].name,
-        figure(best.threshold, 3)
+        figure(best.threshold, 3),
+        settling_time(series, &runs) / MINUTE + 1
     ))
+}
+
+/// How long the channels take after a start to come within what they show later in a run.
+fn settling_time(series: &Series, runs: &[&[usize]]) -> Micros {
+    let later: Vec<usize> = runs.iter().flat_map(|run| &run[run.len() / 2..]).copied().collect();
+    let steady = |column: usize| {
+        let values = later
+            .iter()
+            .step_by(later.len().div_ceil(ROWS_LOOKED_AT))
+            .map(|&row| series.row(row)[column]);
+        let values = sorted(values);
+        quantile(&values, 0.01).unwrap_or(f64::MIN)..=quantile(&values, 0.99).unwrap_or(f64::MAX)
+    };
+    let ranges: Vec<_> = (0..series.channels.len()).map(steady).collect();
+    let settles = |run: &&[usize]| {
+        let enters = |column: usize| {
+            run.iter().find(|&&row| ranges[column].contains(&series.row(row)[column]))
+        };
+        (0..ranges.len())
+            .filter_map(enters)
+            .max()
+            .map_or(0.0, |&row| (series.times[row] - series.times[run[0]]) as f64)
+    };
+    let times = sorted(runs.iter().filter(|run| run[0] > 0).map(settles));
+    (1.5 * quantile(&times, 0.75).unwrap_or(0.0)) as Micros
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut sorted: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted
+}
+
+fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    sorted.get((sorted.len() as f64 * share) as usize).copied()
 }
 
 /// A channel's stretches far below its usual level, if it has any.
 fn fall(series: &Series, column: usize, stride: usize) -> Option<Fall> {
     let values: Vec<f64> =
         (0..series.times.len()).step_by(stride).map(|row| series.row(row)[column]).collect();
-    let mut sorted: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let quantile =
-        |sorted: &[f64], share: f64| sorted.get((sorted.len() as f64 * share) as usize).copied();
+    let sorted = sorted(values.iter().copied());
     let floor = quantile(&sorted, 0.005)?;
     let threshold = f64::midpoint(floor, quantile(&sorted, 0.9)?);
-    let running = &sorted[sorted.partition_point(|value| *value <= threshold)..];
+    let (stopped, running) = sorted.split_at(sorted.partition_point(|value| *value <= threshold));
+    let (bottom, name) = (quantile(stopped, 0.75)?, series.channels[column].name.to_lowercase());
     let level = quantile(running, 0.5)?;
     let deviation = (quantile(running, 0.75)? - quantile(running, 0.25)?) / 1.35;
     let low: Vec<bool> = values.iter().map(|value| *value <= threshold).collect();
@@ -74,9 +117,11 @@ fn fall(series: &Series, column: usize, stride: usize) -> Option<Fall> {
     let in_stretches = lasting >= 4 && 2 * lasting >= low.iter().filter(|low| **low).count();
     (deviations >= CLEAR_FALL && in_stretches).then(|| Fall {
         column,
-        threshold,
+        middle: threshold,
+        threshold: bottom + 0.1 * (level - bottom),
         deviations,
-        to_zero: floor.abs() < 0.1 * level,
+        is_named: RUN_WORDS.iter().any(|word| name.contains(word)),
+        to_zero: floor.abs().max(bottom.abs()) < 0.005 * level,
         low,
     })
 }

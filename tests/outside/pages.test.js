@@ -61,7 +61,7 @@ test("the page shows the demo's alarm without a reload, and says when it is stal
   const [url, origin] = await waitFor("the page's address", () => said.match(/(http:\/\/[^/]+\/)\S*/));
   const { page, faults } = await open(t, url, origin);
   await page.evaluate(() => Object.assign(window, { neverReloaded: true }));
-  await page.locator(".device", { hasText: "press-2" }).filter({ hasText: "Normal" }).waitFor();
+  await page.locator(".device", { hasText: "press-2" }).filter({ hasNotText: "Alarm" }).waitFor();
   await page.locator(".device:first-child", { hasText: "press-2" }).filter({ hasText: "Alarm" }).waitFor();
   assert.match(await page.innerText(".device:last-child"), /Normal\s+press-1/);
   assert.match(await page.innerText("#channels"), /band_\d+/);

@@ -189,7 +189,7 @@ fn training_notices_stops_and_one_command_makes_every_mode() {
     folder.write("shift.csv", shift_csv());
     let said = folder.ok("train shift.csv --output pump.json");
     assert_has(&said, "stand still in 300 rows");
-    assert_has(&said, "--run-when \"rpm > 74");
+    assert_has(&said, "--run-when \"rpm > 149\" --settle 1m");
     assert!(!Folder::with_model().ok("inspect pump.json").contains("stand still"));
 
     let said = folder
@@ -220,4 +220,57 @@ fn manual_pages_and_completions_cover_the_verbs() {
     folder.ok("manual man");
     assert_has(&folder.read("man/offkilter-train.1"), "textbook");
     assert_has(&folder.ok("completions bash"), "unshelve");
+}
+
+#[test]
+fn the_proposed_settling_time_is_measured_and_stops_do_not_shield_a_wild_value() {
+    let (folder, mut machine) = (Folder::new(), Machine::new(1));
+    let row = |minute: i64| {
+        let (values, since_start) = (machine.values(0.0), (minute % 500 - 300) as f64);
+        let running = |value: f64| if since_start < 0.0 { 0.0 } else { value };
+        let oil = 20.0 + running(40.0 * (1.0 - (-since_start / 8.0).exp())) + 0.3 * values[5];
+        let amps = if minute == 1400 { 32_767.0 } else { running(values[2]) };
+        format!(
+            "{},{},{amps},{},{oil}\n",
+            START + 60 * minute,
+            running(1470.0 + values[0]),
+            running(70.0 + values[4])
+        )
+    };
+    folder.write(
+        "shifts.csv",
+        format!("time,speed,amps,pressure,oil\n{}", (0..5000).map(row).collect::<String>()),
+    );
+    let said = folder.ok("train shifts.csv --output pump.json");
+    assert_has(&said, "taken as missing: 1, in amps");
+    let minutes: u32 = said
+        .split_once("\"speed > 148\" --settle ")
+        .unwrap()
+        .1
+        .split_once('m')
+        .unwrap()
+        .0
+        .parse()
+        .unwrap();
+    assert!((30..90).contains(&minutes), "{said}");
+}
+
+#[test]
+fn likely_slips_are_pointed_out() {
+    let folder = Folder::with_model();
+    assert_has(
+        &folder.fails("train pump.csv --output m.json --rename vibx=x"),
+        "no channel `vibx`",
+    );
+    assert_has(
+        &folder.fails("train pump.csv --output m.json --period 100ms"),
+        "shorter than the data's",
+    );
+    let decoded = folder.call(&format!("decode {}/kepware.json", crate::payloads::EXAMPLES));
+    assert_has(&String::from_utf8_lossy(&decoded.stderr), "looks like --format kepware");
+    folder.write("offkilter.toml", "[mqtt]\nurl = 'mqtt://127.0.0.1'\n[[monitor]]\ntopic = 'a'\nmodel = 'pump.json'\nstale_after = '1s'\nrename = { a = 'vibx' }");
+    let said = folder.ok("check");
+    ["`stale_after` is only 1 s", "no channel vibx"]
+        .iter()
+        .for_each(|part| assert_has(&said, part));
 }

@@ -98,5 +98,4 @@ interface Detail extends DeviceStatus {
   recent: { time: number; health: number; t2: number; spe: number }[];
   limits: [number, number] | null;
   contributors: Contributor[];
-  channels: string[];
 }

@@ -53,7 +53,7 @@
       `event ${!event.active ? "" : event.alarm === "data" ? "data" : event.severity}`,
       element("b", "", `${title}: `),
       event.message,
-      element("p", "hint", `Since ${clock(event.since)}; ${stateOf(event)}`),
+      element("p", "hint", `Raised ${clock(event.since)}; ${stateOf(event)}`),
     );
 
   /** @param {DeviceStatus} device */
@@ -156,9 +156,7 @@
     const facts = [
       detail.time ? `Last sample ${clock(detail.time)}` : "No sample yet",
       ...(detail.mode ? [`mode ${detail.mode}`] : []),
-      ...(detail.time
-        ? [dataIsGood ? `data good on all ${detail.channels.length} inputs` : "data not good"]
-        : []),
+      ...(detail.time ? [dataIsGood ? "data good" : "data not good"] : []),
     ];
     fill(find("#about"), [detail.name, detail.standing, detail.alarms, facts], () => [
       element("h2", "", `${detail.name} `, badge(detail.standing)),

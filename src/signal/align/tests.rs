@@ -182,3 +182,17 @@ fn a_clock_set_forward_is_a_gap_and_not_an_hour_of_held_rows() {
     bench.row(3600.0, 1.0).unwrap();
     assert_eq!(bench.times(), [(0.0, false), (3600.0, true)]);
 }
+
+#[test]
+fn a_feed_much_faster_than_the_model_is_thinned_to_its_period() {
+    for (step, rows, most_unthinned) in [(0.25, 400, 3), (0.01, 10_000, 3000)] {
+        let mut bench = Bench::new();
+        (0..rows).for_each(|row| _ = bench.row(1000.0 + step * f64::from(row), row.into()));
+        let steps: Vec<f64> = bench.times().windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+        assert!(
+            steps.len() > most_unthinned + 60
+                && steps[most_unthinned..].iter().all(|step| (step - 1.0).abs() < 1e-3),
+            "{steps:?}"
+        );
+    }
+}

@@ -138,8 +138,10 @@ fn a_backlog_is_not_taken_for_silence() {
     operator.run("busy", &mut busy, 500, 0.0);
     operator.run("quiet", &mut quiet, 1, 0.0);
     std::thread::sleep(std::time::Duration::from_secs(6));
+    let resumed = offkilter::daemon::wall_time();
     daemon.signal("CONT");
     daemon.expect_metric("samples_scored_total", 500);
     let first = operator.expect("events/quiet", |_| true);
-    assert_has(first["message"].as_str().unwrap(), "no data for 5");
+    let raised: offkilter::time::Time = serde_json::from_value(first["time"].clone()).unwrap();
+    assert!(raised - resumed > 4_000_000, "its waiting sample was read first");
 }
