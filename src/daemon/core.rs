@@ -29,6 +29,9 @@ const BROKER_GRACE: Micros = 10 * SECOND;
 /// This long without once catching up is overload, and as long without a backlog is the end of it.
 const OVERLOAD: Micros = 5 * SECOND;
 
+/// Falling behind for longer than this does not count as anybody's silence.
+const STALL: Micros = 2 * SECOND;
+
 pub struct Metrics {
     pub counts: Counts,
     pub census: [u64; Standing::ALL.len()],
@@ -334,7 +337,11 @@ impl Core {
         self.wall_start = wall_time() + -self.now().steady;
         let now = self.now();
         if caught_up {
-            self.caught_up = now.steady;
+            // The broker may still hold a backlog that it hands out a window at a time.
+            let behind = now.steady - std::mem::replace(&mut self.caught_up, now.steady);
+            if behind > STALL {
+                self.engine.excuse(behind, now);
+            }
             self.engine.tick(now, &mut self.outlet);
         } else {
             self.behind = now.steady;

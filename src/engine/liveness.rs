@@ -100,7 +100,7 @@ impl Engine {
             return;
         }
         let lost = std::mem::replace(&mut self.link_lost, (!up).then_some(now.steady));
-        let outage = lost.map_or(0, |lost| now.steady - lost);
+
         let context = &mut Context { shared: &mut self.shared, out, now };
         for device in self
             .fleet
@@ -112,16 +112,29 @@ impl Engine {
                 device.pulse.heard = now.steady;
             }
             device.pulse.vouched_for = false;
-            device.pulse.excuse(outage.min(now.steady - device.pulse.heard));
+
             // A held value must not outlast a death that we could not hear.
             if device.profile().is_some_and(|profile| profile.timing.by_exception) {
                 device.fall_silent(Hearing::Listening, context);
             }
         }
-        for reception in &mut self.receptions {
-            reception.since = now.steady.min(reception.since + outage);
-        }
+        self.excuse(lost.map_or(0, |lost| now.steady - lost), now);
         self.next_sweep = now.steady;
+    }
+
+    /// Takes a time in which we were not listening off everybody's silence.
+    pub fn excuse(&mut self, deaf: Micros, now: Now) {
+        for device in self
+            .fleet
+            .devices
+            .iter_mut()
+            .filter(|device| device.pulse.hearing == Hearing::Listening)
+        {
+            device.pulse.excuse(deaf.min(now.steady - device.pulse.heard));
+        }
+        for reception in &mut self.receptions {
+            reception.since = now.steady.min(reception.since + deaf);
+        }
     }
 
     /// The steady time at which a device counts as silent.

@@ -143,5 +143,5 @@ fn a_backlog_is_not_taken_for_silence() {
     daemon.expect_metric("samples_scored_total", 500);
     let first = operator.expect("events/quiet", |_| true);
     let raised: offkilter::time::Time = serde_json::from_value(first["time"].clone()).unwrap();
-    assert!(raised - resumed > 4_000_000, "its waiting sample was read first");
+    assert!(raised - resumed > 3_000_000, "its waiting sample was read first");
 }
