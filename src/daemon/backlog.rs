@@ -1,4 +1,4 @@
-//! Whether messages are waiting to be read.
+//! Whether the daemon keeps up with its messages.
 
 use std::{
     cell::Cell,
@@ -6,36 +6,52 @@ use std::{
 };
 
 const GATHER: Duration = Duration::from_micros(300);
-/// Long enough for the receiving task to have a turn.
-const GLANCE: Duration = Duration::from_millis(2);
+/// Even under overload the socket runs dry for an instant, so it takes this share of waiting.
+const IDLE_SHARE: f64 = 0.03;
 
-#[derive(Default)]
 pub struct Backlog {
-    is_reading: Cell<bool>,
-    last_drained: Cell<Option<Instant>>,
+    /// Since when nothing has been there to read.
+    waiting: Cell<Option<Instant>>,
+    last_drained: Cell<Instant>,
+    /// When it was last asked, and the waiting that has ended since.
+    asked: Cell<Instant>,
+    waited: Cell<Duration>,
 }
 
 impl Backlog {
-    pub fn set_reading(&self, is_reading: bool) {
-        self.is_reading.set(is_reading);
+    pub fn new(now: Instant) -> Self {
+        Self {
+            waiting: Some(now).into(),
+            last_drained: now.into(),
+            asked: now.into(),
+            waited: Cell::default(),
+        }
+    }
+
+    /// `now` is called only if this ends a wait, as most messages do not.
+    pub fn reading(&self, now: impl FnOnce() -> Instant) {
+        if let Some(since) = self.waiting.take() {
+            self.waited.set(self.waited.get() + (now() - since.max(self.asked.get())));
+        }
     }
 
     /// Waking the thread costs several times what scoring a message does, so in a steady stream
     /// it lets a batch gather. A lone message is not delayed.
-    pub fn drained(&self) {
-        if self.is_reading.replace(false)
-            && self.last_drained.get().is_some_and(|at| at.elapsed() < GATHER)
-        {
-            std::thread::sleep(GATHER);
+    pub fn drained(&self, now: Instant) {
+        if self.waiting.get().is_none() {
+            self.waiting.set(Some(now));
+            if now - self.last_drained.replace(now) < GATHER {
+                std::thread::sleep(GATHER);
+                self.last_drained.set(now + GATHER);
+            }
         }
-        self.last_drained.set(Some(Instant::now()));
     }
 
-    /// Whether there is a moment, from now on, with nothing left to read.
-    pub async fn is_clear(&self) -> bool {
-        let asked = Instant::now();
-        tokio::time::sleep(GLANCE).await;
-        !self.is_reading.get() || self.last_drained.get().is_some_and(|at| at > asked)
+    /// Whether it has had time to spare since it was last asked.
+    pub fn has_kept_up(&self, now: Instant) -> bool {
+        let asked = self.asked.replace(now);
+        let ongoing = self.waiting.get().map(|since| now - since.max(asked)).unwrap_or_default();
+        self.waited.take() + ongoing >= (now - asked).mul_f64(IDLE_SHARE)
     }
 }
 
@@ -43,16 +59,16 @@ impl Backlog {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_backlog_is_clear_only_once_it_has_been_read_to_its_end() {
-        let backlog = Backlog::default();
-        backlog.drained();
-        backlog.set_reading(true);
-        assert!(!backlog.is_clear().await);
-        let drains_meanwhile = async {
-            backlog.drained();
-            backlog.set_reading(true);
-        };
-        assert!(tokio::join!(backlog.is_clear(), drains_meanwhile).0);
+    #[test]
+    fn a_socket_that_runs_dry_for_an_instant_is_still_a_backlog() {
+        let start = Instant::now();
+        let (backlog, at) = (Backlog::new(start), |millis| start + Duration::from_millis(millis));
+        backlog.reading(|| at(249));
+        assert!(backlog.has_kept_up(at(250)));
+        backlog.drained(at(400));
+        backlog.reading(|| at(401));
+        assert!(!backlog.has_kept_up(at(500)));
+        backlog.drained(at(600));
+        assert!(backlog.has_kept_up(at(750)) && backlog.has_kept_up(at(1000)));
     }
 }

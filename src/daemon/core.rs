@@ -332,7 +332,7 @@ impl Core {
         self.engine.report(part, finding, self.now(), &mut self.outlet);
     }
 
-    /// `caught_up` says that no message was waiting a moment ago.
+    /// `caught_up` says that there has been time to spare since the last tick.
     pub fn tick(&mut self, caught_up: bool) {
         self.wall_start = wall_time() + -self.now().steady;
         let now = self.now();

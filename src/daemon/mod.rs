@@ -167,8 +167,11 @@ impl Daemon {
                 .spawn(|| mqtt::block_on(web::serve(listener, http, requests)))?;
         }
 
-        let shared =
-            Rc::new(Shared { core: RefCell::new(core), to_courier, backlog: Backlog::default() });
+        let shared = Rc::new(Shared {
+            core: RefCell::new(core),
+            to_courier,
+            backlog: Backlog::new(Instant::now()),
+        });
         mqtt::block_on(async {
             spawn_local(receive(shared.clone(), endpoints, setup.client_id("in")));
             socket.map(|socket| spawn_local(control::serve(socket, requests.clone())));
@@ -200,10 +203,13 @@ impl Shared {
 
 async fn receive(shared: Rc<Shared>, endpoints: watch::Receiver<config::Endpoint>, id: String) {
     let tell = async |link| {
-        shared.backlog.set_reading(!matches!(link, mqtt::Link::Down(_)));
+        match link {
+            mqtt::Link::Down(_) => shared.backlog.drained(Instant::now()),
+            _ => shared.backlog.reading(Instant::now),
+        }
         shared.with(|core| core.on_link(link)).await;
     };
-    mqtt::maintain(endpoints, id, || None, tell, || shared.backlog.drained()).await;
+    mqtt::maintain(endpoints, id, || None, tell, || shared.backlog.drained(Instant::now())).await;
 }
 
 fn notify(states: &[NotifyState<'_>]) {
@@ -217,7 +223,7 @@ async fn keep_time(shared: Rc<Shared>) {
     let mut fed = Instant::now();
     loop {
         sleep(TICK).await;
-        let caught_up = shared.backlog.is_clear().await;
+        let caught_up = shared.backlog.has_kept_up(Instant::now());
         shared.with(|core| core.tick(caught_up)).await;
         if watchdog.is_some_and(|timeout| fed.elapsed() >= timeout / 4)
             && shared.to_courier.reserve().await.is_ok()
