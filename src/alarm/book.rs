@@ -148,6 +148,10 @@ impl Book {
         let news = finding.is_news || finding.cause != record.event.cause || !fresh.is_empty();
         let record =
             record.apply(Input::Raise { severity: finding.severity, news }, time, &mut self.ids)?;
+        // Such a finding may stand for ever while its names keep changing.
+        if finding.is_news {
+            record.named.clear();
+        }
         record.named.extend(if record.named.is_empty() { finding.channels.clone() } else { fresh });
         let event = &mut record.event;
         Finding {

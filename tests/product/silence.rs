@@ -196,3 +196,14 @@ fn a_run_channel_that_dies_during_a_stop_is_missed() {
     bench.run("p", &mut pump, 700, 0.0, as_it_is);
     assert_eq!(data_fault(&bench, "p"), (Cause::Frozen, vec!["rpm".into()]));
 }
+
+#[test]
+fn devices_that_come_and_go_leave_nothing_behind() {
+    let (mut bench, mut pump) = (Bench::pumps("forget_after = '5m'"), Machine::new(2));
+    (0..50).for_each(|round| fleet(&mut bench, &mut pump, 10 * round..10 * round + 10, 60));
+    assert!(bench.engine.snapshot().devices.len() <= 60);
+    assert!(
+        bench.heard.records.len() > 40
+            && bench.heard.records.iter().all(|record| record.named.len() <= 60)
+    );
+}
