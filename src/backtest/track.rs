@@ -22,6 +22,7 @@ use crate::{
     engine::{Loss, Output, Sample, Scored, health},
     history::Error,
     model::ChannelKind,
+    signal::align::GAP_PERIODS,
     time::{Micros, Time},
 };
 
@@ -71,6 +72,7 @@ pub struct Track {
     pub episodes: Vec<Episode>,
     pub outages: Vec<Outage>,
     pub timeline: Timeline,
+    last_scored: Option<Time>,
     severity: Option<Severity>,
     labels: labels::Progress,
 }
@@ -220,8 +222,12 @@ impl Output for Observer {
         if track.samples == 0 {
             (track.first, track.last) = (sample.time, sample.time);
         }
-        track.watched +=
-            if sample.scored.is_some() { (sample.time - track.last).max(0) } else { 0 };
+        if let Some(scored) = &sample.scored {
+            let period = (scored.mode.detector.model().period_seconds() * 1e6) as Micros;
+            let step = track.last_scored.replace(sample.time).map(|last| sample.time - last);
+            track.watched +=
+                step.filter(|step| (0..=GAP_PERIODS * period).contains(step)).unwrap_or(period);
+        }
         track.last = sample.time;
         track.samples += 1;
         track.scored += u64::from(sample.scored.is_some());

@@ -274,3 +274,16 @@ fn likely_slips_are_pointed_out() {
         .iter()
         .for_each(|part| assert_has(&said, part));
 }
+
+#[test]
+fn calls_per_day_count_the_time_of_a_thinned_history() {
+    let folder = Folder::with_model();
+    folder.ok("train pump.csv --output slow.json --period 10s");
+    folder.write("fast.csv", pump_csv(2, 8640, |row| if row > 8000 { FAULT } else { 0.0 }));
+    let slow = folder.read("slow.json").replacen("\"resampled\":true", "\"resampled\":false", 1);
+    folder.write("slow.json", slow);
+    let said = folder.ok("replay fast.csv --model slow.json");
+    ["Not used (too frequent)", "both, per machine and day      10\n"]
+        .iter()
+        .for_each(|part| assert_has(&said, part));
+}

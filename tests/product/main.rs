@@ -15,4 +15,5 @@ mod rig;
 mod scenarios;
 mod silence;
 mod sparkplug;
+mod stored;
 mod waveforms;
