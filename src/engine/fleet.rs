@@ -5,7 +5,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Monitor, Profile, context::Context, judge::Judge, pipeline::Pipeline, pulse::Pulse};
+use super::{
+    Monitor, Profile,
+    context::Context,
+    judge::Judge,
+    pipeline::Pipeline,
+    pulse::{Hearing, Pulse},
+};
 use crate::{detect::Memory, time::Micros};
 
 /// What is kept of a device across a restart.
@@ -68,6 +74,11 @@ pub struct Fleet {
 impl Fleet {
     pub fn find(&self, name: &str) -> Option<usize> {
         self.index.get(name).copied()
+    }
+
+    /// Those whose silence is being timed.
+    pub fn listening(&mut self) -> impl Iterator<Item = &mut Device> {
+        self.devices.iter_mut().filter(|device| device.pulse.hearing == Hearing::Listening)
     }
 
     pub fn add(&mut self, name: &str, steady: Micros) -> usize {

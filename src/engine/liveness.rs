@@ -102,12 +102,7 @@ impl Engine {
         let lost = std::mem::replace(&mut self.link_lost, (!up).then_some(now.steady));
 
         let context = &mut Context { shared: &mut self.shared, out, now };
-        for device in self
-            .fleet
-            .devices
-            .iter_mut()
-            .filter(|device| device.pulse.hearing == Hearing::Listening)
-        {
+        for device in self.fleet.listening() {
             if device.pulse.vouched_for {
                 device.pulse.heard = now.steady;
             }
@@ -124,12 +119,7 @@ impl Engine {
 
     /// Takes a time in which we were not listening off everybody's silence.
     pub fn excuse(&mut self, deaf: Micros, now: Now) {
-        for device in self
-            .fleet
-            .devices
-            .iter_mut()
-            .filter(|device| device.pulse.hearing == Hearing::Listening)
-        {
+        for device in self.fleet.listening() {
             device.pulse.excuse(deaf.min(now.steady - device.pulse.heard));
         }
         for reception in &mut self.receptions {
@@ -289,12 +279,12 @@ impl Engine {
     fn check_monitors(&mut self, now: Now, out: &mut dyn Output) {
         for (index, monitor) in self.plan.monitors.iter().enumerate() {
             let reception = &self.receptions[index];
-            let expects_nobody = || {
-                !self.fleet.devices.iter().any(|device| {
+            let expects_somebody = || {
+                self.fleet.devices.iter().any(|device| {
                     device.monitor == Some(index) && device.pulse.hearing != Hearing::Unexpected
                 })
             };
-            if reception.has_devices || !expects_nobody() {
+            if reception.has_devices || expects_somebody() {
                 continue;
             }
             let deadline = reception.since

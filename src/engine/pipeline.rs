@@ -2,11 +2,10 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use super::{Loss, Profile, context::Context, judge::Judge, profile::Input};
+use super::{Loss, Profile, context::Context, judge::Judge, profile::Input, quality::bad_quality};
 use crate::{
     alarm::{Cause, Finding},
     decode::{Batch, Reading, Value},
-    names::list,
     signal::{
         align::{Aligner, Cell, Refusal, Timing},
         operation::mode_code,
@@ -150,7 +149,7 @@ impl Pipeline {
                 Refusal::Unusable => {
                     let names =
                         self.judge.profile.sources_of(cells.iter().map(|cell| cell.slot as usize));
-                    let why = format!("missing or of bad quality: {}", list(&names));
+                    let why = bad_quality(&names);
                     Rejection::Faulty(
                         Loss::BadQuality,
                         Box::new(Finding::data(Cause::BadQuality, why, names)),

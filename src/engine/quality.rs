@@ -34,6 +34,10 @@ pub struct Quality {
     pub changed: bool,
 }
 
+pub fn bad_quality(channels: &[String]) -> String {
+    format!("missing or of bad quality: {}", list(channels))
+}
+
 impl Quality {
     /// Starts from the `data` alarm that stands, so that only good data clears it.
     pub fn new(profile: &Profile, standing: Option<&Event>) -> Self {
@@ -129,11 +133,7 @@ impl Quality {
             faults.push((Cause::UnknownMode, message, vec![mode.channel.clone()]));
         }
         if !bad.is_empty() {
-            faults.push((
-                Cause::BadQuality,
-                format!("missing or of bad quality: {}", list(&bad)),
-                bad,
-            ));
+            faults.push((Cause::BadQuality, bad_quality(&bad), bad));
         }
         if !frozen.is_empty() {
             faults.push((

@@ -340,17 +340,16 @@ fn interleave_repeats(cells: &mut [Cell]) {
 /// The timing of the longest history.
 fn timing(wholes: &[Part], options: &Options, by_exception: bool) -> Timing {
     let longest = wholes.iter().max_by_key(|whole| whole.cells.len() + whole.series.values.len());
+    let is_timed = wholes.iter().any(|whole| !whole.untimed);
     let timing = match (options.period, longest) {
-        (Some(period), _) => {
-            Timing { resampled: !wholes.iter().all(|whole| whole.untimed), ..Timing::every(period) }
-        }
+        (Some(period), _) => Timing { resampled: is_timed, ..Timing::every(period) },
         (None, Some(whole)) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
         (None, Some(whole)) => timing_of_cells(&whole.cells, whole.series.channels.len()),
         (None, None) => Timing::every(SECOND),
     };
     Timing {
         by_exception,
-        measured: options.period.is_some() || !wholes.iter().all(|whole| whole.untimed),
+        measured: options.period.is_some() || is_timed,
         period: Length(timing.period.0.max(1)),
         ..timing
     }
