@@ -42,7 +42,7 @@ impl Detector {
             trend: settings.trend,
             delays,
             chance,
-            distances: model.limits.distances(chance),
+            distances: model.limits.distances(model.projection.width(), chance),
             loads: Loads::new(&model, chance),
             modelled: model.modelled().collect(),
             model,

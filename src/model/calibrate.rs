@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::averages::{Averages, CLIP, Kind, Layout, WINDOWS};
 use super::limits::{Limits, Percentiles};
-use super::matrix::{LANES, add_scaled, dot, lanes, larger, vectorised};
+use super::matrix::{LANES, dot, lanes, larger, smaller, vectorised};
 use super::parallel;
 use super::projection::{Projected, Projection};
 use super::runs::{Runs, batches, count, split};
 use super::signals::Signals;
-use super::tails::{self, Block};
+use super::tails::{self, Block, Spikes};
 
 const BATCH: usize = 192;
 const BLOCKS_A_FOLD: usize = 4;
@@ -51,13 +51,13 @@ impl Series {
     }
 }
 
-/// `projections` has, for each fold, the model of all the others. `component_wander` is as in
+/// `projections` has, for each fold, the model of all the others. `load_share` is the `wander` of
 /// [`Limits::Calibrated`].
 pub(super) fn calibrate(
     signals: &Signals,
     folds: &[Runs],
     projections: &[Projection],
-    component_wander: f64,
+    load_share: f64,
 ) -> (Limits, Series) {
     let rows: usize = folds.iter().map(|runs| count(runs)).sum();
     let block_rows = rows as f64 / (folds.len() * BLOCKS_A_FOLD) as f64;
@@ -83,7 +83,10 @@ pub(super) fn calibrate(
     }
     let tails = tails::fit(layout, &blocks, &wander);
     let (t2, spe) = (percentiles(&series.t2), percentiles(&series.spe));
-    (Limits::Calibrated { t2, spe, wander: component_wander, windows, block_rows, tails }, series)
+    let spikes = (0..layout.width).map(|column| Spikes::fit(&blocks, column)).collect();
+    let limits =
+        Limits::Calibrated { t2, spe, wander: load_share, windows, block_rows, tails, spikes };
+    (limits, series)
 }
 
 #[inline(always)]
@@ -96,7 +99,6 @@ fn score_fold(
     let zeros = vec![[0.0; LANES]; layout.size()];
     let known = vec![[1.0; LANES]; layout.groups()];
     let (mut averages, mut statistics) = (Averages::new(layout), zeros.clone());
-    let mut clipped = vec![0.0; layout.width];
     let (mut series, mut blocks) = (Series::default(), Vec::new());
     // Empty averages would flatter the first block, so a rehearsal fills them.
     let rehearsals = (count(runs) / (2 * WINDOWS[layout.windows - 1])).max(1);
@@ -107,6 +109,7 @@ fn score_fold(
             maxima: zeros.clone(),
             sums: zeros.clone(),
             surprise_sums: vec![0.0; layout.width],
+            largest_squares: vec![0.0; layout.width],
         };
         project_rows(
             signals,
@@ -122,12 +125,11 @@ fn score_fold(
                         *most = lanes(|i| larger(value[i], most[i]));
                         *sum = lanes(|i| sum[i] + value[i]);
                     }
-                    for (clipped, value) in
-                        clipped.iter_mut().zip(averages.row(layout, Kind::Burst))
-                    {
-                        *clipped = value.clamp(-CLIP, CLIP);
+                    let seen = block.surprise_sums.iter_mut().zip(&mut block.largest_squares);
+                    for ((sum, largest), value) in seen.zip(averages.row(layout, Kind::Burst)) {
+                        *sum += larger(smaller(*value, CLIP), -CLIP);
+                        *largest = larger(value * value, *largest);
                     }
-                    add_scaled(&mut block.surprise_sums, 1.0, &clipped);
                 }
             },
         );

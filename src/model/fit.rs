@@ -131,9 +131,8 @@ impl Prepared {
         if count(runs) < FEWEST_ROWS {
             return Err(FitError::TooFewRows { rows: count(runs), needed: FEWEST_ROWS });
         }
-        let modelled = self.kept.iter().filter(|kept| kept.profile.is_modelled());
-        let wandering: Vec<_> = modelled.map(|kept| kept.follows_load).collect();
-        Pca::fit(&self.signals, &wandering, runs, lags, options)
+        let modelled: Vec<_> = self.kept.iter().filter(|kept| kept.profile.is_modelled()).collect();
+        Pca::fit(&self.signals, &modelled, runs, lags, options)
     }
 }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
 
-use super::averages::{Layout, Statistic, WINDOWS};
-use super::tails::Tail;
+use super::averages::{Kind, Layout, Statistic, WINDOWS};
+use super::tails::{Spikes, Tail};
 
 const TEXTBOOK_CONFIDENCE: f64 = 0.99;
 /// Keeps a limit positive when its statistic is always zero.
@@ -14,7 +14,9 @@ const SHARES: f64 = 24.0;
 /// T² and SPE are for gross faults, and stay this far above their 99th percentile at least.
 const DISTANCE_MARGIN: f64 = 1.5;
 /// A wandering load will go further than it went in training: T² allows it this many deviations.
-const WANDER_REACH: f64 = 10.0;
+pub(super) const LOAD_REACH: f64 = 10.0;
+/// A burst must be this many deviations of the loudest noise that is healthy.
+const LOUD_BURST: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,6 +35,9 @@ pub(crate) enum Limits {
         block_rows: f64,
         /// One for each statistic of the averages.
         tails: Vec<Tail>,
+        /// One for each column, or none.
+        #[serde(default)]
+        spikes: Vec<Spikes>,
     },
 }
 
@@ -43,11 +48,12 @@ pub(crate) struct Percentiles(pub [f64; 3]);
 impl Percentiles {
     /// The on-delay takes more than two bad samples. The tail is continued as a power law, which
     /// is safe for heavy tails and generous for light ones.
-    fn threshold(self, chance: f64, allowance: f64) -> Threshold {
+    /// A loud spell outlasts the on-delay, so the limit is also over the 90th percentile of one.
+    fn threshold(self, chance: f64, loudest: f64, allowance: f64) -> Threshold {
         let Self([median, p90, p99]) = self;
         let decades = (0.01 / chance.sqrt()).log10();
         let growth = (p99 / p90.max(LEAST_LIMIT)).max(1.0).powf(decades);
-        Threshold::new(median, p99 * growth.max(DISTANCE_MARGIN) + allowance)
+        Threshold::new(median, (p99 * growth.max(DISTANCE_MARGIN) + allowance).max(loudest * p90))
     }
 }
 
@@ -82,12 +88,13 @@ impl Limits {
     }
 
     /// For T² and SPE, when a row may start a false alarm with this chance.
-    pub fn distances(&self, chance: f64) -> [Threshold; 2] {
+    pub fn distances(&self, width: usize, chance: f64) -> [Threshold; 2] {
         match self {
             Self::Textbook { t2, spe } => [t2, spe].map(|&limit| Threshold::new(0.0, limit)),
             Self::Calibrated { t2, spe, wander, .. } => {
-                let allowance = WANDER_REACH * WANDER_REACH * wander;
-                [t2.threshold(chance / SHARES, allowance), spe.threshold(chance / SHARES, 0.0)]
+                let loudest = self.loudest(width, chance);
+                [(t2, LOAD_REACH * LOAD_REACH * wander), (spe, 0.0)]
+                    .map(|(it, allowance)| it.threshold(chance / SHARES, loudest, allowance))
             }
         }
     }
@@ -95,30 +102,53 @@ impl Limits {
     /// For each statistic of the averages; `None` where it is not watched.
     pub fn averages(&self, width: usize, chance: f64) -> Vec<Option<Threshold>> {
         let layout = self.layout(width);
-        let Self::Calibrated { block_rows, tails, .. } = self else {
+        let Self::Calibrated { block_rows, tails, spikes, .. } = self else {
             return vec![None; layout.statistics().count()];
         };
+        let loud_burst = LOUD_BURST * LOUD_BURST * self.loudest(width, chance);
         let threshold = |(statistic, tail): (Option<Statistic>, &Tail)| {
-            let siblings = if statistic?.column.is_some() { width as f64 } else { 1.0 };
-            let steps = (SHARES * siblings / (chance * block_rows)).ln().max(1.0);
-            let limit = f64::from(tail.mode) + f64::from(tail.scale) * steps;
-            Some(Threshold::new(tail.typical.into(), limit.max(tail.floor.into())))
+            let Statistic { kind, column } = statistic?;
+            let siblings = if column.is_some() { width as f64 } else { 1.0 };
+            let steps = steps(chance / siblings, *block_rows);
+            let mut limit = tail.limit(steps);
+            if kind == Kind::Burst {
+                let by_spikes = spikes.get(column?).map(|it| it.burst_limit(steps, *block_rows));
+                limit = limit.max(loud_burst).max(by_spikes.unwrap_or(0.0));
+            }
+            Some(Threshold::new(tail.typical.into(), limit))
         };
         layout.statistics().zip(tails).map(threshold).collect()
+    }
+
+    /// How many times its usual variance the noise of a healthy machine reaches, for 16 rows or so.
+    fn loudest(&self, width: usize, chance: f64) -> f64 {
+        let Self::Calibrated { windows, block_rows, tails, .. } = self else { return 1.0 };
+        let total = Statistic { kind: Kind::Spread(1.min(windows - 1)), column: None };
+        let found = self.layout(width).statistics().zip(tails).find(|(it, _)| *it == Some(total));
+        // As for its floor, a model that was all but silent is not trusted to stay so.
+        let usual = |tail: &Tail| f64::from(tail.typical).max(width as f64 / 4.0);
+        found.map_or(1.0, |(_, tail)| tail.limit(steps(chance, *block_rows)) / usual(tail))
     }
 
     pub(super) fn is_sound(&self, width: usize) -> bool {
         let shaped = match self {
             Self::Textbook { .. } => true,
-            Self::Calibrated { windows, block_rows, tails, .. } => {
+            Self::Calibrated { windows, block_rows, tails, spikes, .. } => {
                 (1..=WINDOWS.len()).contains(windows)
                     && *block_rows >= 1.0
                     && tails.len() == self.layout(width).statistics().count()
                     && tails.iter().flat_map(|&tail| <[f32; 4]>::from(tail)).all(f32::is_finite)
+                    && [0, width].contains(&spikes.len())
+                    && spikes.iter().flat_map(|it| it.0).all(f32::is_finite)
             }
         };
-        shaped && self.distances(1e-6).iter().all(|it| (it.limit + it.typical).is_finite())
+        shaped && self.distances(width, 1e-6).iter().all(|it| (it.limit + it.typical).is_finite())
     }
+}
+
+/// How far out in its tail one kind of statistic has its limit, in scales.
+fn steps(chance: f64, block_rows: f64) -> f64 {
+    (SHARES / (chance * block_rows)).ln().max(1.0)
 }
 
 pub(crate) fn normal_quantile(probability: f64) -> f64 {

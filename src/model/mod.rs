@@ -18,6 +18,7 @@ pub(crate) mod profile;
 pub(crate) mod projection;
 mod runs;
 mod screen;
+mod shared_load;
 mod signals;
 mod survey;
 mod tails;

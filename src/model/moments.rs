@@ -86,6 +86,13 @@ impl Moments {
         self
     }
 
+    /// As if each channel had independent noise of this variance added.
+    pub fn blur(&mut self, noises: &[f64]) {
+        for (column, noise) in (0..self.sums.len()).zip(noises.iter().cycle()) {
+            self.products[(column, column)] += self.count * noise;
+        }
+    }
+
     pub fn means(&self) -> Vec<f64> {
         self.sums.iter().map(|sum| sum / self.count).collect()
     }

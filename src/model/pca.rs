@@ -6,12 +6,13 @@ use faer::Mat;
 
 use super::calibrate::{Series, calibrate};
 use super::components::{self, Eigen, never_rising};
-use super::limits::Limits;
+use super::limits::{LOAD_REACH, Limits};
 use super::matrix::Matrix;
 use super::moments::Moments;
-use super::projection::{LEAST_VARIANCE, Projected, Projection};
+use super::projection::{LEAST_VARIANCE, Projection};
 use super::runs::split;
 use super::signals::Signals;
+use super::survey::Kept;
 use super::{FitError, FitOptions, parallel};
 
 const FOLDS: usize = 5;
@@ -39,18 +40,22 @@ struct Refit {
 }
 
 impl Pca {
-    /// `wandering` tells, for each column, whether it wanders together with others.
+    /// `channels` are those of the signals, in order.
     pub fn fit(
         signals: &Signals,
-        wandering: &[bool],
+        channels: &[&Kept],
         runs: &[Range<usize>],
         lags: usize,
         options: &FitOptions,
     ) -> Result<Self, FitError> {
         let width = signals.width;
         let folds = split(runs, FOLDS);
-        let parts = Moments::of_each(signals, &folds, lags);
-        let whole = parts[1..].iter().fold(parts[0].clone(), |sum, part| sum.combined(1.0, part));
+        let mut parts = Moments::of_each(signals, &folds, lags);
+        let mut whole =
+            parts[1..].iter().fold(parts[0].clone(), |sum, part| sum.combined(1.0, part));
+        let correlation = whole.covariance(&whole.means()[..width], &whole.scales()[..width]);
+        let noises: Vec<_> = channels.iter().map(|it| it.profile.assumed_noise()).collect();
+        parts.iter_mut().chain([&mut whole]).for_each(|moments| moments.blur(&noises));
         // Every fold is scaled as the whole is: a channel may be constant in the rest.
         let scales = whole.scales();
         let left_out = parts.iter().filter(|_| !options.textbook).map(Some);
@@ -65,22 +70,23 @@ impl Pca {
         let Refit { means, eigen, .. } = &refits[0];
         let (kept, note) = components::choose(options.components, &eigen.values, whole.count)?;
 
-        let variances = variances(&eigen.values, kept, &refits[1..]);
+        let fold_means: Vec<_> = parts.iter().map(Moments::means).collect();
+        let load_shares = load_shares(&refits[0], &scales, &fold_means, channels, kept);
+        let mut variances = variances(&eigen.values, kept, &refits[1..]);
+        // Where the load stands is no evidence, so the prediction must not pull it to its mean.
+        for (variance, share) in variances.iter_mut().zip(&load_shares) {
+            *variance *= 1.0 + (LOAD_REACH * share).powi(2);
+        }
         let projections = parallel::map(&refits, |Refit { means, eigen, .. }| {
             Projection::new((means, &scales), eigen, &variances, kept, width)
         });
         let mut projections = projections.into_iter().collect::<Result<Vec<_>, _>>()?;
         let projection = projections.remove(0);
-        let fold_means: Vec<_> = parts.iter().map(Moments::means).collect();
         let (limits, unseen) = if options.textbook {
             (Limits::textbook(&eigen.values, kept, whole.count), None)
         } else {
-            let (limits, unseen) = calibrate(
-                signals,
-                &folds,
-                &projections,
-                wander(&projection, &fold_means, wandering),
-            );
+            let load_share = load_shares.iter().copied().fold(0.0, f64::max);
+            let (limits, unseen) = calibrate(signals, &folds, &projections, load_share);
             (limits, Some(unseen))
         };
 
@@ -93,7 +99,7 @@ impl Pca {
             relations: Matrix::rounded(relations.as_ref()),
             limits,
             eigenvalues: eigen.values.clone(),
-            correlation: whole.covariance(&means[..width], &scales[..width]),
+            correlation,
             fold_means,
             unseen,
             note,
@@ -118,18 +124,22 @@ fn variances(eigenvalues: &[f64], kept: usize, refits: &[Refit]) -> Vec<f64> {
     never_rising(&variances)
 }
 
-/// The largest share of a kept component's variance that the wandering columns put between
-/// the folds.
-fn wander(projection: &Projection, fold_means: &[Vec<f64>], wandering: &[bool]) -> f64 {
-    let mut rows: Vec<f32> = fold_means.iter().flatten().map(|&mean| mean as f32).collect();
-    let mut projected = Projected::default();
-    projection.standardise(&mut rows);
-    let cells = rows.iter_mut().zip(wandering.iter().cycle());
-    cells.filter(|(_, wanders)| !**wanders).for_each(|(cell, _)| *cell = 0.0);
-    projection.project(&rows, &mut projected);
-    let shares = projection.eigenvalues().iter().enumerate().map(|(component, variance)| {
-        let scores = projected.scores[component..].iter().step_by(projection.components());
-        scores.map(|score| score * score).sum::<f32>() / (variance * fold_means.len() as f32)
+/// The share of each kept component's variance that a load puts between the folds.
+fn load_shares(
+    Refit { means, eigen, .. }: &Refit,
+    scales: &[f64],
+    fold_means: &[Vec<f64>],
+    channels: &[&Kept],
+    kept: usize,
+) -> Vec<f64> {
+    let loads = Mat::from_fn(fold_means.len(), means.len(), |fold, column| {
+        let follows_load = channels[column % channels.len()].follows_load;
+        if follows_load { (fold_means[fold][column] - means[column]) * scales[column] } else { 0.0 }
     });
-    shares.fold(0.0, f32::max).into()
+    let scores = loads * eigen.vectors.subcols(0, kept);
+    let share = |component: usize| {
+        let variance = scores.col(component).squared_norm_l2() / fold_means.len() as f64;
+        variance / eigen.values[component].max(LEAST_VARIANCE)
+    };
+    (0..kept).map(share).collect()
 }

@@ -2,15 +2,11 @@
 
 use std::ops::Range;
 
-use faer::Mat;
-
-use super::components::Eigen;
 use super::profile::{Profile, Scale, Treatment};
-use super::projection::LEAST_VARIANCE;
-use super::runs::{count, lagged, split, thinned};
+use super::runs::{count, split};
 use super::signals::Signals;
 use super::tally::Tally;
-use super::{Channel, ChannelKind, ChannelNote, Diagnostics, FitError, parallel};
+use super::{Channel, ChannelKind, ChannelNote, Diagnostics, FitError, parallel, shared_load};
 
 const BLOCKS: usize = 5;
 /// A channel that moves in a smaller share of its steps is steady.
@@ -18,6 +14,8 @@ const STEADY_MOVES: f64 = 0.1;
 /// A channel wanders if it is this smooth and has this share of its variance between blocks.
 const WANDER_SMOOTHNESS: f64 = 0.75;
 const WANDER_SHARE: f64 = 0.15;
+/// With this share it may follow a load, however noisy it is.
+const DRIFT_SHARE: f64 = 0.05;
 /// With this many tags that rest for a whole block and yet move, a constant one may be another.
 const RESTING_TAGS: usize = 3;
 /// A steady channel may always move by this share of its value.
@@ -28,7 +26,7 @@ pub(super) struct Kept {
     pub index: usize,
     pub profile: Profile,
     pub has_holes: bool,
-    /// It wanders, but together with others, so the PCA sees its level.
+    /// It drifts, but together with others, so the PCA sees its level.
     pub follows_load: bool,
 }
 
@@ -50,19 +48,21 @@ impl Survey<'_> {
         let rests = |index: &usize| parts(*index).any(Tally::is_constant);
         let resting = (0..wholes.len()).filter(|&i| !wholes[i].is_constant()).filter(rests).count();
 
-        let wanders = |&index: &usize| {
+        let share_between_blocks = |index: usize| {
             let whole = &wholes[index];
             let between: f64 =
                 parts(index).map(|it| it.count * (it.mean() - whole.mean()).powi(2)).sum();
+            between / (whole.count * whole.variance())
+        };
+        let drifts = |&index: &usize| {
             !self.textbook
                 && self.channels[index].kind == ChannelKind::Process
-                && self.unusable(index, whole, rows).is_none()
-                && !self.is_steady(whole)
-                && whole.smoothness() > WANDER_SMOOTHNESS
-                && between > WANDER_SHARE * whole.count * whole.variance()
+                && self.unusable(index, &wholes[index], rows).is_none()
+                && !self.is_steady(&wholes[index])
+                && share_between_blocks(index) > DRIFT_SHARE
         };
-        let wandering: Vec<_> = (0..wholes.len()).filter(wanders).collect();
-        let alone = self.unexplained(wandering.clone(), &wholes)?;
+        let drifting: Vec<_> = (0..wholes.len()).filter(drifts).collect();
+        let followers = shared_load::followers(self.levels, self.stretches, &drifting)?;
 
         let mut kept = Vec::new();
         for (index, whole) in wholes.iter().enumerate() {
@@ -81,18 +81,25 @@ impl Survey<'_> {
                 ));
                 continue;
             }
+            let follows_load = followers.contains(&index);
+            let wanders = drifting.contains(&index)
+                && share_between_blocks(index) > WANDER_SHARE
+                && whole.smoothness() > WANDER_SMOOTHNESS;
             let (treatment, why) = if whole.is_constant() {
                 (Treatment::Steady, Some("it is constant, so any real move raises a warning"))
             } else if self.is_steady(whole) {
                 (Treatment::Steady, Some("it hardly ever moves, so only its range is watched"))
-            } else if alone.contains(&index) {
+            } else if follows_load {
+                let why = "it follows a load with other channels, so their relation is watched \
+                           more closely than their level";
+                (Treatment::Level, Some(why))
+            } else if wanders {
                 (Treatment::Change, Some("it wanders, so its changes and its range are watched"))
             } else {
                 (Treatment::Level, None)
             };
             diagnostics.treated.extend(why.map(note));
             let profile = profile(treatment, self.scales[index], whole, rests(&index));
-            let follows_load = treatment == Treatment::Level && wandering.contains(&index);
             kept.push(Kept { index, profile, has_holes: whole.count < rows, follows_load });
         }
         Ok(kept)
@@ -114,40 +121,6 @@ impl Survey<'_> {
         } else {
             one_way.then_some("it only ever moves one way, like a counter")
         }
-    }
-
-    /// Leaves out the channels that wander together, as with a load: what the others leave of
-    /// such a channel is small and does not wander, and that relation is worth watching.
-    fn unexplained(&self, wandering: Vec<usize>, wholes: &[Tally]) -> Result<Vec<usize>, FitError> {
-        const SAMPLED_ROWS: usize = 5000;
-        const ROWS_A_CHANNEL: usize = 5;
-        const LEFT_VARIANCE: f64 = 0.1;
-        const LEFT_SMOOTHNESS: f64 = 0.5;
-        let known = |row: usize| wandering.iter().all(|&i| !self.levels.sample(row)[i].is_nan());
-        let pairs = lagged(self.stretches, 1);
-        let rows: Vec<_> =
-            thinned(&pairs, SAMPLED_ROWS).filter(|&row| known(row) && known(row - 1)).collect();
-        if wandering.len() < 2 || rows.len() < ROWS_A_CHANNEL * wandering.len() {
-            return Ok(wandering);
-        }
-        let [now, before] = [0, 1].map(|lag| {
-            Mat::from_fn(rows.len(), wandering.len(), |row, column| {
-                let (level, whole) = (
-                    self.levels.sample(rows[row] - lag)[wandering[column]],
-                    &wholes[wandering[column]],
-                );
-                (f64::from(level) - whole.mean()) / (whole.variance() * rows.len() as f64).sqrt()
-            })
-        });
-        let precision = Eigen::of((now.transpose() * &now).as_ref())?
-            .rebuilt(|value| value.max(LEAST_VARIANCE).recip());
-        let steps = (now - before) * &precision;
-        let stays = |&(column, _): &(usize, usize)| {
-            let weight = precision[(column, column)];
-            let smoothness = 1.0 - steps.col(column).squared_norm_l2() / (2.0 * weight);
-            weight.recip() > LEFT_VARIANCE || smoothness > LEFT_SMOOTHNESS
-        };
-        Ok(wandering.into_iter().enumerate().filter(stays).map(|(_, index)| index).collect())
     }
 }
 
