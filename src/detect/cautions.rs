@@ -4,6 +4,8 @@ use super::Detector;
 
 /// Below this, the small components are mostly noise.
 const ROWS_A_COLUMN: usize = 3;
+/// A load that puts more of its variance between the folds swung fewer than about ten times.
+const SLOW_LOAD_SHARE: f64 = 0.5;
 const NAMED: usize = 5;
 
 pub(super) fn of(detector: &Detector) -> Vec<String> {
@@ -39,6 +41,14 @@ pub(super) fn of(detector: &Detector) -> Vec<String> {
              and the limits are extrapolated from that. Replay more healthy history to check \
              them, or train on every load and season that the machine meets."
         ));
+    }
+
+    if model.limits.load_share() > SLOW_LOAD_SHARE {
+        cautions.push(
+            "The data holds only a few swings of a slow load, so false alarms may be many times \
+             as frequent as asked. Train on twenty times the length of a swing or more."
+                .into(),
+        );
     }
 
     if rows < ROWS_A_COLUMN * columns {

@@ -22,8 +22,9 @@ pub(super) struct Delays {
 /// What one row says. It may be neither over a limit nor normal.
 #[derive(Default)]
 pub(super) struct Evidence {
-    /// T² or SPE is over its limit, or a channel is at twice its leeway.
-    pub distant: bool,
+    /// T² or SPE is over its limit, or a channel is at twice its leeway. `None` neither counts
+    /// nor breaks the run, so that the echoes of a few spikes cannot fill the on-delay.
+    pub distant: Option<bool>,
     /// A channel is past its leeway.
     pub out_of_range: bool,
     pub burst: bool,
@@ -47,13 +48,14 @@ impl Latch {
     #[inline(always)]
     pub fn update(&mut self, evidence: Evidence, delays: Delays) {
         let rules = [
-            (evidence.normal, delays.off, None),
-            (evidence.trend, delays.gathered, Some(Severity::Warning)),
-            (evidence.out_of_range, delays.instant, Some(Severity::Warning)),
-            (evidence.burst, delays.gathered, Some(Severity::Alarm)),
+            (Some(evidence.normal), delays.off, None),
+            (Some(evidence.trend), delays.gathered, Some(Severity::Warning)),
+            (Some(evidence.out_of_range), delays.instant, Some(Severity::Warning)),
+            (Some(evidence.burst), delays.gathered, Some(Severity::Alarm)),
             (evidence.distant, delays.instant, Some(Severity::Alarm)),
         ];
         for (run, (holds, delay, severity)) in self.runs.iter_mut().zip(rules) {
+            let Some(holds) = holds else { continue };
             *run = if holds { run.saturating_add(1) } else { 0 };
             if holds && *run >= delay {
                 self.standing = severity.and(self.standing.max(severity));

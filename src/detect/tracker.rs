@@ -9,7 +9,7 @@ use super::trend::History;
 use super::{ComponentTrace, Detector, Severity, Trend};
 use crate::model::Model;
 use crate::model::averages::{Averages, Layout, WINDOWS};
-use crate::model::matrix::{LANES, Lanes, larger, smaller, vectorised};
+use crate::model::matrix::{LANES, Lanes, dot, larger, smaller, vectorised};
 use crate::model::projection::Projected;
 use crate::signal::lag::LagWindow;
 
@@ -173,12 +173,12 @@ impl Tracker {
 
     #[inline(always)]
     fn judge(&mut self, detector: &Detector, scratch: &mut Scratch, readings: &Readings) -> Score {
-        let Scratch { signals, known, projected, statistics, .. } = scratch;
+        let Scratch { signals, known, row, projected, statistics, .. } = scratch;
         let (model, layout) = (&*detector.model, self.layout);
         let material = model.materiality.update(&mut self.moves, signals).unwrap_or(f32::INFINITY);
         let (t2, spe) = (projected.t2[0], projected.spe[0]);
-        let distance = larger(detector.distances[0].load(t2), detector.distances[1].load(spe));
-        let distance = smaller(distance, material);
+        let (by_t2, by_spe) = (detector.distances[0].load(t2), detector.distances[1].load(spe));
+        let distance = smaller(larger(by_t2, by_spe), material);
 
         // With most channels stuck, the averages would gather one row's noise over and over.
         let informative = !readings.too_few(layout.width);
@@ -197,8 +197,13 @@ impl Tracker {
         let longest = WINDOWS[..layout.windows].last().copied().unwrap_or(0);
         let filled = !self.adopted || self.averages.rows as usize >= longest;
         let calm = distance <= 1.0 && gathered < NORMAL_LOAD && press == Some(false);
+        let far_out_of_range = readings.range_load > RANGE_ALARM;
+        let distant = distance > 1.0 || far_out_of_range;
+        let furthest = if by_t2 > by_spe { row } else { &projected.residuals };
+        let echo =
+            distant && !far_out_of_range && !model.is_textbook() && is_echo(furthest, layout.width);
         let evidence = Evidence {
-            distant: distance > 1.0 || readings.range_load > RANGE_ALARM,
+            distant: (!echo).then_some(distant),
             out_of_range: range > 1.0,
             burst: burst > 1.0,
             trend: trend > 1.0 || press == Some(true),
@@ -252,6 +257,12 @@ impl Tracker {
             self.averages.gap(self.layout);
         }
     }
+}
+
+/// Whether a row, or its residual, is far out mostly for its older samples, as it is after a spike.
+fn is_echo(row: &[f32], width: usize) -> bool {
+    let fair_share = dot(row, row) * width as f32 / row.len() as f32;
+    2.0 * dot(&row[..width], &row[..width]) < fair_share
 }
 
 impl Readings {

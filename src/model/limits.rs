@@ -87,6 +87,14 @@ impl Limits {
         }
     }
 
+    /// The largest share of a component's variance that a load put between the folds.
+    pub fn load_share(&self) -> f64 {
+        match self {
+            Self::Textbook { .. } => 0.0,
+            Self::Calibrated { wander, .. } => *wander,
+        }
+    }
+
     /// For T² and SPE, when a row may start a false alarm with this chance.
     pub fn distances(&self, width: usize, chance: f64) -> [Threshold; 2] {
         match self {

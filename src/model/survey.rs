@@ -137,7 +137,7 @@ fn profile(treatment: Treatment, scale: Scale, whole: &Tally, rests: bool) -> Pr
         Treatment::Change => Some(reach),
         Treatment::Steady => Some(reach.max(STEADY_TOLERANCE * (scale.centre * scale.gain).abs())),
     };
-    Profile {
+    let mut profile = Profile {
         treatment,
         scale,
         mean: whole.mean() as f32,
@@ -147,5 +147,8 @@ fn profile(treatment: Treatment, scale: Scale, whole: &Tally, rests: bool) -> Pr
         slew: (SLEW_STEPS * whole.step_deviation()) as f32,
         longest_rest: (treatment != Treatment::Steady && !rests)
             .then_some(whole.longest_rest as u32),
-    }
+    };
+    // Or a gentle slope would pile up into a jump.
+    profile.slew = profile.slew.max(profile.assumed_noise().sqrt() as f32);
+    profile
 }

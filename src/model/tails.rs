@@ -2,9 +2,8 @@
 //! to any false-alarm rate. Maxima over blocks are used, because rows are not independent.
 
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ChiSquared, Continuous, ContinuousCDF};
 
-use super::averages::{BURST, Kind, Layout, Statistic, WINDOWS};
+use super::averages::{Kind, Layout, Statistic, WINDOWS};
 use super::matrix::Lanes;
 
 /// A record of n rows cannot rule out a slow wander of the surprise with a variance of this
@@ -14,7 +13,8 @@ const UNSEEN_WANDER: f64 = 10.0;
 const BURST_FLOOR: f64 = 4.5;
 const SPREAD_FLOOR: f64 = 2.5;
 const TOTAL_SPREAD_FLOOR: f64 = 1.3;
-/// The standard error of a scale from 20 maxima is a quarter of it.
+/// The standard error of a scale from 20 maxima is a quarter of it. Bursts and spreads follow
+/// the tails of the noise, of which nothing else is known, so their scales are raised by that.
 const SCALE_MARGIN: f64 = 1.25;
 /// A tail that is heavier than normal noise's in the record goes on to get heavier, so the excess
 /// is allowed for this many times over.
@@ -65,10 +65,12 @@ impl Spikes {
         Self([maxima.mode(maxima.scale) as f32, maxima.scale as f32])
     }
 
-    /// The burst that independent spikes make in one block in e^`steps`.
+    /// The burst that chance spikes make in one block in e^`steps`.
     pub fn burst_limit(self, steps: f64, block_rows: f64) -> f64 {
+        // Of the three in a burst: spikes are seldom quite independent.
+        const INDEPENDENT_SPIKES: f64 = 2.5;
         let [mode, scale] = self.0.map(f64::from);
-        let rarity_of_each = (steps + block_rows.ln()) / BURST as f64;
+        let rarity_of_each = (steps + block_rows.ln()) / INDEPENDENT_SPIKES;
         (mode + scale * (rarity_of_each - block_rows.ln())).exp()
     }
 }
@@ -169,21 +171,23 @@ pub(super) fn fit(layout: Layout, blocks: &[Block], wander: &[f64]) -> Vec<Tail>
 }
 
 impl Pooled<'_> {
-    /// A scale is never less than normal noise would give. Bursts and spreads follow the tails of
-    /// the noise, of which nothing else is known, so their scales are raised by their error.
+    /// A scale is never less than normal noise would give, and a shift also allows for wander.
     fn tail(&self, Seen { statistic, typical, maxima, .. }: Seen) -> Tail {
         let terms = if statistic.column.is_some() { 1.0 } else { self.wander.len() as f64 };
         let cautious = SCALE_MARGIN * maxima.scale;
         let (scale, offset, floor) = match statistic.kind {
             Kind::Burst => (cautious.max(0.7), 0.0, BURST_FLOOR * BURST_FLOOR),
             Kind::Shift(window) => {
-                let variance = shift_variance(typical / terms, window);
-                let [near, far] =
-                    normal_scales(terms, maxima.mean / variance).map(|it| it * variance);
-                let own_excess = (maxima.scale - SCALE_MARGIN * near).max(0.0);
-                let excess = own_excess + self.heaviness[window] * far;
+                // In variances of one column. A sum's tail gets lighter further out, so its
+                // maxima vary more than its scale at the limit even in normal noise.
+                let (normal, explained) = match statistic.column {
+                    Some(_) => (2.0, 1.0),
+                    None => (2.5 + terms.sqrt() / 5.0, 1.6),
+                };
+                let normal = normal * shift_variance(typical / terms, window);
+                let excess = (maxima.scale / normal - explained).max(0.0) + self.heaviness[window];
                 let (wander, offset) = self.slow_wander(statistic.column);
-                (far + own_excess + EXCESS_GROWTH * excess + 2.0 * wander, offset, 0.0)
+                (normal * (1.0 + EXCESS_GROWTH * excess) + 2.0 * wander, offset, 0.0)
             }
             Kind::Spread(window) => {
                 let floor = statistic.column.map_or(TOTAL_SPREAD_FLOOR, |_| SPREAD_FLOOR);
@@ -205,21 +209,6 @@ impl Pooled<'_> {
         let beyond_chance: f64 = wander.iter().map(|it| (it - unseen_wander).max(0.0)).sum();
         (wander.iter().copied().fold(unseen_wander.max(beyond_chance), f64::max), beyond_chance)
     }
-}
-
-/// The Gumbel scales of a sum of squares of so many normal terms: at `peak`, and on average from
-/// there out to where limits lie. With many terms the tail gets lighter on the way.
-fn normal_scales(terms: f64, peak: f64) -> [f64; 2] {
-    const STEPS_TO_A_LIMIT: f64 = 12.0;
-    const RAREST_PEAK: f64 = 1e-6;
-    let law = match ChiSquared::new(terms) {
-        Ok(law) if terms > 2.0 => law,
-        _ => return [2.0; 2],
-    };
-    let chance = law.sf(peak.max(terms)).max(RAREST_PEAK);
-    let [near, far] =
-        [chance, chance * (-STEPS_TO_A_LIMIT).exp()].map(|it| law.inverse_cdf(1.0 - it));
-    [chance / law.ln_pdf(near).exp(), (far - near) / STEPS_TO_A_LIMIT]
 }
 
 /// Of a window's mean of white noise.

@@ -50,6 +50,52 @@ fn channels_that_wander_together_keep_their_relation() {
 }
 
 #[test]
+fn noisy_channels_that_follow_a_slow_load_are_not_taken_for_wandering() {
+    for (seed, training) in (1..=6).zip([800, 3000].into_iter().cycle()) {
+        let rows = machine("slow-load", seed, 8, training + 300);
+        let (history, later) = rows.split_at(training);
+        let model = train(history);
+        Device::new(&model).stays_as_it_is(later);
+        for channel in 0..8 {
+            // It ends at five times the channel's own noise.
+            let creep = changed(later.to_vec(), |it, row| row[channel] += it as f64 / 200.0);
+            let warned = Device::new(&model).until(Severity::Warning, &creep);
+            assert!(warned.is_some(), "seed {seed}, channel {channel}");
+        }
+    }
+}
+
+#[test]
+fn a_bend_in_an_interpolated_tag_neither_alarms_nor_hides_a_fault() {
+    // Long straight stretches, as a historian gives back a quiet tag.
+    let tag = |it: usize| (it as f64 / 2500.0 - 1.0).abs();
+    let rows = changed(pump(1, 6000), |it, row| row.push(tag(it)));
+    let model = train(&rows[..5900]);
+    let bent = changed(rows[5900..].to_vec(), |it, row| {
+        row[6] -= it.saturating_sub(50).min(10) as f64 / 50.0;
+    });
+    Device::new(&model).stays_as_it_is(&bent);
+    let fault = changed(bent, |it, row| row[1] += if (51..54).contains(&it) { 2.0 } else { 0.0 });
+    assert_eq!(Device::new(&model).blames(&fault), Some(1));
+}
+
+#[test]
+fn spikes_close_together_do_not_fill_the_on_delay() {
+    let model = train(&normal_plant(1, 12, 10_000));
+    let spikes = changed(normal_plant(2, 12, 200), |it, row| {
+        if [100, 103, 106].contains(&it) {
+            row[it % 12] += 500.0;
+        }
+    });
+    assert_eq!(Device::new(&model).until(Severity::Alarm, &spikes), None);
+    // A channel that goes on like that is at fault.
+    let chatter = changed(normal_plant(2, 12, 30), |it, row| {
+        row[0] += if it % 3 == 0 { 500.0 } else { 0.0 };
+    });
+    assert!(Device::new(&model).until(Severity::Alarm, &chatter).is_some());
+}
+
+#[test]
 fn a_constant_channel_that_moves_raises_a_warning() {
     let with = |rows, value| changed(rows, |_, row| row.push(value));
     for (constant, moved) in [(0.0, 1.0), (50.0, 48.0)] {
@@ -155,8 +201,8 @@ fn holes_in_the_training_data_do_not_blunt_the_model() {
 
 #[test]
 fn heavy_tails_neither_cry_wolf_nor_hide_a_shift() {
-    let mut noise = Noise::new(1);
-    let mut rows = |seed, count| plant(seed, 8, count, |_| heavy_tailed(&mut noise));
+    let mut noise = student(1);
+    let mut rows = |seed, count| plant(seed, 8, count, |_| noise());
     let mut device = Device::new(&train(&rows(1, 20_000)));
     device.stays_as_it_is(&rows(2, 50_000));
     assert_eq!(device.blames(&stepped(rows(3, 300), 2, 1.5)), Some(2));

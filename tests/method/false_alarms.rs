@@ -1,12 +1,9 @@
 //! The rate asked for is a bound on the rate seen.
 
 use offkilter::detect::{Detector, Settings};
-use offkilter::simulate::Noise;
 
 use crate::rig::*;
 
-const WIDTH: usize = 6;
-const TRAINING: usize = 30_000;
 /// A ninth of a month at one sample a second.
 const WATCHED: usize = 288_000;
 
@@ -14,59 +11,61 @@ fn asking(false_alarms_per_month: f64) -> Settings {
     Settings { false_alarms_per_month, ..Settings::default() }
 }
 
-/// One model is watched at two rates, over three machines.
-fn assert_rate_holds<N: FnMut(usize) -> f64>(own_noise: impl Fn(u64) -> N) {
-    let mut seen = [0, 0];
-    let asked = [4, 40];
-    for seed in 1..=3 {
-        let rows = plant(seed, WIDTH, TRAINING + WATCHED, own_noise(seed));
-        let model = train(&rows[..TRAINING]);
-        for (seen, asked) in seen.iter_mut().zip(asked) {
-            let mut device = Device::with(&model, &asking(9.0 * f64::from(asked)));
-            let changes = device.changes(&rows[TRAINING..]);
-            *seen += changes.iter().filter(|(_, severity)| severity.is_none()).count() as u32;
-            assert!(changes.last().is_none_or(|it| it.1.is_none() || it.0 > WATCHED - 2000));
-        }
-    }
-    assert!(seen[0] <= 3 * asked[0] && seen[1] <= 3 * asked[1], "{seen:?}");
+/// The false alarms of one machine and one model, at each of these rates a month.
+fn false_alarms(kind: &str, seed: u64, [width, training]: [usize; 2], rates: &[f64]) -> Vec<usize> {
+    let rows = machine(kind, seed, width, training + WATCHED);
+    let model = train(&rows[..training]);
+    let count = |&rate| {
+        let changes = Device::with(&model, &asking(rate)).changes(&rows[training..]);
+        assert!(changes.last().is_none_or(|it| it.1.is_none() || it.0 > WATCHED - 2000));
+        changes.iter().filter(|(_, severity)| severity.is_none()).count()
+    };
+    rates.iter().map(count).collect()
+}
+
+/// Three machines make a third of a month.
+fn assert_rate_holds(kind: &str) {
+    let machines = [1, 2, 3].map(|seed| false_alarms(kind, seed, [6, 30_000], &[36.0, 360.0]));
+    let seen = [0, 1].map(|rate| machines.iter().map(|counts| counts[rate]).sum::<usize>());
+    assert!(seen[0] <= 12 && seen[1] <= 120, "{seen:?}");
     assert!(seen[0] < seen[1], "the rate asked for has no effect: {seen:?}");
 }
 
 #[test]
 fn on_white_noise() {
-    assert_rate_holds(|seed| {
-        let mut noise = Noise::new(seed);
-        move |_| noise.normal()
-    });
+    assert_rate_holds("white");
 }
 
 #[test]
 fn on_autocorrelated_noise() {
-    assert_rate_holds(|seed| {
-        let mut noises: Vec<_> = (0..WIDTH as u64).map(|it| wander(10 * seed + it, 0.95)).collect();
-        move |channel| noises[channel]()
-    });
+    assert_rate_holds("autocorrelated");
 }
 
 #[test]
 fn on_heavy_tailed_noise() {
-    assert_rate_holds(|seed| {
-        let mut noise = Noise::new(seed);
-        move |_| heavy_tailed(&mut noise)
-    });
+    assert_rate_holds("student");
 }
 
-/// The level in dB of a power summed over windows that overlap by 90%.
 #[test]
 fn on_overlapping_windows() {
-    assert_rate_holds(|seed| {
-        let (mut noise, mut powers) = (Noise::new(seed), [[1.0; 10]; WIDTH]);
-        move |channel| {
-            powers[channel].rotate_left(1);
-            powers[channel][9] = noise.normal().powi(2);
-            10.0 * powers[channel].iter().sum::<f64>().log10()
-        }
-    });
+    assert_rate_holds("overlapping");
+}
+
+/// A ninth of an alarm is allowed, so one may come by chance.
+#[test]
+fn the_default_rate_holds_on_many_hard_channels() {
+    let hard = [("log-normal", 20_000), ("spiky", 20_000), ("loud-spells", 3000), ("drifts", 3000)];
+    let seen = hard.map(|(kind, training)| false_alarms(kind, 1, [24, training], &[1.0])[0]);
+    assert!(seen.iter().all(|&count| count <= 1), "{seen:?}");
+}
+
+#[test]
+fn a_record_with_few_swings_of_its_load_is_pointed_out() {
+    let is_pointed_out = |rows| {
+        let detector = Device::new(&train(&machine("slow-load", 1, 6, rows))).detector;
+        detector.cautions().iter().any(|it| it.contains("a few swings of a slow load"))
+    };
+    assert_eq!([1000, 100_000].map(is_pointed_out), [true, false]);
 }
 
 #[test]

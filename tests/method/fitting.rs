@@ -170,3 +170,11 @@ fn a_damaged_file_is_refused_or_harmless() {
     }
     assert!(refused > 20, "{refused}");
 }
+
+#[test]
+fn copies_of_a_wandering_channel_are_reported() {
+    let mut temperature = wander(1, 0.9995);
+    let model = train(&changed(pump(1, 5000), |_, row| row.extend([temperature(); 2])));
+    let pairs: Vec<_> = model.diagnostics().duplicates.iter().map(|it| (&*it.0, &*it.1)).collect();
+    assert_eq!(pairs, [("c6", "c7")]);
+}

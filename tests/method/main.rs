@@ -5,6 +5,7 @@ mod blind_spots;
 mod episodes;
 mod false_alarms;
 mod fitting;
+mod healthy;
 mod rig;
 mod sensitivity;
 mod sensors;

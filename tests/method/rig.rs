@@ -6,6 +6,9 @@ use offkilter::detect::{Detector, Score, Scratch, Settings, Severity, Tracker};
 use offkilter::model::{Channel, ChannelKind, FitError, FitOptions, Model, TrainingData, fit};
 use offkilter::simulate::{Noise, Pump};
 
+use crate::healthy::KINDS;
+pub use crate::healthy::{student, wander};
+
 pub type Rows = Vec<Vec<f64>>;
 
 /// Uniform noise about zero that any tool can repeat: the generator of Park and Miller.
@@ -20,16 +23,6 @@ pub fn uniform() -> impl FnMut() -> f64 {
 pub fn pump(seed: u64, rows: usize) -> Rows {
     let mut pump = Pump::new(seed);
     (0..rows).map(|_| pump.sample().to_vec()).collect()
-}
-
-/// Noise of deviation 1 that keeps `memory` of its last value.
-pub fn wander(seed: u64, memory: f64) -> impl FnMut() -> f64 {
-    let mut noise = Noise::new(seed);
-    let mut value = noise.normal();
-    move || {
-        value = memory * value + (1.0 - memory * memory).sqrt() * noise.normal();
-        value
-    }
 }
 
 /// Channels that mix two smooth causes, always in the same way, and each add their own noise.
@@ -54,9 +47,10 @@ pub fn normal_plant(seed: u64, width: usize, rows: usize) -> Rows {
     plant(seed, width, rows, |_| noise.normal())
 }
 
-/// Student's t with three degrees of freedom.
-pub fn heavy_tailed(noise: &mut Noise) -> f64 {
-    noise.normal() / ((0..3).map(|_| noise.normal().powi(2)).sum::<f64>() / 3.0).sqrt()
+/// So many rows of a healthy machine of the named kind.
+pub fn machine(kind: &str, seed: u64, width: usize, rows: usize) -> Rows {
+    let mut machine = KINDS.iter().find(|it| it.name == kind).unwrap().machine(seed, width);
+    changed(vec![vec![0.0; width]; rows], |_, row| machine(row))
 }
 
 /// The rows, each changed by a function of its number.
