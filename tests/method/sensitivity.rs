@@ -73,3 +73,13 @@ fn a_blind_model_is_flagged() {
     assert_eq!(blind, [false, false, false, false, false, true]);
     assert!(detector.cautions()[0].contains("blind to all but gross lasting changes in c5"));
 }
+
+#[test]
+fn on_channels_that_follow_a_slow_load() {
+    let rows = machine("slow-load", 1, 6, 30_000);
+    // Training takes the first rows, and each trial a stretch of the rest.
+    assert_claims_hold(|seed, count| {
+        let start = if seed == 1 { 0 } else { 100 * seed as usize };
+        rows[start..start + count].to_vec()
+    });
+}
