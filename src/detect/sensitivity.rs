@@ -13,6 +13,8 @@ use crate::model::projection::Projected;
 const BLIND_DEVIATIONS: f32 = 20.0;
 /// Deviations of noise by which a step must clear a limit, to be noticed nearly always.
 const NOISE_MARGIN: f32 = 3.0;
+/// And for a step that lasts, which has many tries.
+const LASTING_MARGIN: f32 = 1.0;
 
 /// In the channel's own units. A step is a rise from the mean in this channel alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,8 +41,11 @@ pub(super) fn of(detector: &Detector) -> Vec<Sensitivity> {
                 .tolerance(column)
                 .map_or(0.0, |tolerance| tolerance + profile.deviation);
             if profile.treatment == Treatment::Level {
-                sudden = step.by_burst().min(step.by_distance()).max(material);
-                sustained = step.by_shift().max(material).min(sudden);
+                let first_rows: Vec<_> = (0..BURST).map(|rows| step.surprise(rows)).collect();
+                let first_burst = step.by_burst(&first_rows, NOISE_MARGIN);
+                let later_burst = step.by_burst(&[step.surprise(usize::MAX)], LASTING_MARGIN);
+                sudden = first_burst.min(step.by_distance()).max(material);
+                sustained = step.by_shift().min(later_burst).max(material).min(sudden);
             }
         }
         let mean = profile.scale.reading(profile.mean);
@@ -98,14 +103,14 @@ impl Step<'_> {
         sizes.fold(f32::INFINITY, f32::min)
     }
 
-    fn by_burst(&self) -> f32 {
-        let rows: Vec<_> = (0..BURST).map(|rows| self.surprise(rows)).collect();
+    /// `rows` are the surprises that are to make the burst.
+    fn by_burst(&self, rows: &[Vec<f32>], margin: f32) -> f32 {
         let largest = rows.iter().flatten().fold(0f32, |most, value| most.max(value.abs()));
         let sizes = self.watched.iter().filter_map(|(statistic, threshold)| {
             let column = statistic.column.filter(|_| statistic.kind == Kind::Burst)?;
             let sign = rows[0][column].signum();
             let least = rows.iter().map(|row| sign * row[column]).fold(f32::INFINITY, f32::min);
-            let size = (threshold.limit.sqrt() as f32 + NOISE_MARGIN) / least;
+            let size = (threshold.limit.sqrt() as f32 + margin) / least;
             (least > 0.0 && size * largest <= GROSS).then_some(size)
         });
         sizes.fold(f32::INFINITY, f32::min)

@@ -83,3 +83,17 @@ fn on_channels_that_follow_a_slow_load() {
         rows[start..start + count].to_vec()
     });
 }
+
+#[test]
+fn on_a_channel_whose_upset_in_training_put_its_shift_limits_out_of_reach() {
+    let upset = |it, row: &mut Vec<f64>| row[1] += if (300..450).contains(&it) { 1.0 } else { 0.0 };
+    let model = train(&changed(pump(1, 3000), upset));
+    let claim = Device::new(&model).detector.sensitivity()[1];
+    assert!(claim.sustained.unwrap() < 0.8 * claim.sudden.unwrap(), "{claim:?}");
+    for seed in 2..12 {
+        let mut device = Device::new(&model);
+        let fault = stepped(pump(seed, 1500), 1, claim.sustained.unwrap());
+        assert!(device.until(Severity::Warning, &fault[..500]).is_some());
+        device.changes(&fault[500..]).iter().for_each(|(_, it)| assert!(it.is_some()));
+    }
+}
