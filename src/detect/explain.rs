@@ -3,7 +3,7 @@
 use super::missing::Estimator;
 use super::{Detector, Tracker};
 use crate::model::ChannelKind;
-use crate::model::averages::Kind;
+use crate::model::averages::{CLIP, Kind};
 use crate::model::matrix::dot;
 use crate::model::profile::Treatment;
 
@@ -74,7 +74,10 @@ impl Tracker {
             let load = match statistic.kind {
                 // One row is noisier than the three of a burst.
                 Kind::Burst => explained(column, Kind::Burst) / (2.0 * threshold.limit as f32),
-                kind @ Kind::Shift(_) => explained(column, kind) / threshold.limit as f32,
+                // A limit that no average can reach must not excuse its channel.
+                kind @ Kind::Shift(_) => {
+                    explained(column, kind) / (threshold.limit as f32).min(CLIP * CLIP)
+                }
                 kind @ Kind::Spread(_) => threshold.load(self.averages.row(layout, kind)[column]),
             };
             loads[column] = loads[column].max(load);

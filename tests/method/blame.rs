@@ -49,3 +49,21 @@ fn expected_values_follow_the_sound_channels() {
     let load = healthy[29].iter().sum::<f64>() / 6.0;
     contributions.iter().for_each(|it| assert_near(it.expected, load, 0.25));
 }
+
+#[test]
+fn an_upset_in_training_does_not_excuse_a_channel_later() {
+    let wrong = (1..=30).filter(|&seed| {
+        let mut noise = Noise::new(seed);
+        let rows = changed(vec![vec![0.0; 8]; 500], |it, row| {
+            row.fill_with(|| noise.normal());
+            row[1] += if (40..60).contains(&it) { 3.0 } else { 0.0 };
+            // Another channel is a little off, as is usual after so short a training.
+            row[4] += if it >= 400 { 1.0 } else { 0.0 };
+            row[1] += (it.saturating_sub(450) as f64 / 2.0).min(6.0);
+        });
+        let mut device = Device::new(&train(&rows[..400]));
+        device.changes(&rows[400..450]).is_empty() && device.blames(&rows[450..]) == Some(4)
+    });
+    let wrong = wrong.count();
+    assert!(wrong <= 3, "{wrong}");
+}
