@@ -8,9 +8,11 @@ const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v1");
 
 #[test]
 fn a_model_and_a_recording_of_version_1_still_give_their_alarm() {
-    let said =
-        Folder::new().ok(&format!("replay {VERSION_1}/plant.rec --model {VERSION_1}/model.json"));
-    ["called 1 time", "40 samples", "vib is "].iter().for_each(|part| assert_has(&said, part));
+    for model in ["model.json", "model-with-spike-laws.json"] {
+        let said =
+            Folder::new().ok(&format!("replay {VERSION_1}/plant.rec --model {VERSION_1}/{model}"));
+        ["called 1 time", "40 samples", "vib is "].iter().for_each(|part| assert_has(&said, part));
+    }
 }
 
 #[test]
