@@ -116,6 +116,10 @@ impl Limits {
         let loud_burst = LOUD_BURST * LOUD_BURST * self.loudest(width, chance);
         let threshold = |(statistic, tail): (Option<Statistic>, &Tail)| {
             let Statistic { kind, column } = statistic?;
+            // Two spikes fill the shortest spread, and the next one sees real noise about as soon.
+            if kind == Kind::Spread(0) && layout.windows > 1 {
+                return None;
+            }
             let siblings = if column.is_some() { width as f64 } else { 1.0 };
             let steps = steps(chance / siblings, *block_rows);
             let mut limit = tail.limit(steps);

@@ -226,3 +226,18 @@ fn coarse_channels_neither_cry_wolf_nor_hide_a_shift() {
     assert_eq!(device.blames(&coarse(stepped(pump(3, 300), 0, 1.0))), Some(0));
     assert_eq!(Device::new(&model).blames(&coarse(stepped(pump(3, 20), 1, 24.0))), Some(1));
 }
+
+#[test]
+fn a_pair_of_spikes_seldom_warns() {
+    let rows = machine("white", 5, 6, 30_000);
+    let model = train(&rows[..20_000]);
+    let warned = (0..216).filter(|&trial| {
+        let (first, second, gap) = (trial % 6, trial / 6 % 6, 1 + trial / 36);
+        let mut rows = rows[20_000 + 40 * trial..][..40].to_vec();
+        rows[20][first] += 80.0;
+        rows[20 + gap][second] -= 80.0;
+        Device::new(&model).until(Severity::Warning, &rows).is_some()
+    });
+    let warned = warned.count();
+    assert!(warned <= 13, "{warned}");
+}
