@@ -26,7 +26,7 @@ pub struct Tree {
 }
 
 #[cold]
-fn too_many() -> String {
+pub fn too_many() -> String {
     format!("it has more than {} values", limits::MESSAGE_VALUES)
 }
 

@@ -43,9 +43,10 @@ pub(super) fn of(detector: &Detector) -> Vec<Sensitivity> {
             if profile.treatment == Treatment::Level {
                 let first_rows: Vec<_> = (0..BURST).map(|rows| step.surprise(rows)).collect();
                 let first_burst = step.by_burst(&first_rows, NOISE_MARGIN);
-                let later_burst = step.by_burst(&[step.surprise(usize::MAX)], LASTING_MARGIN);
+                let settled = [step.surprise(usize::MAX)];
+                let later_burst = step.by_burst(&settled, LASTING_MARGIN);
                 sudden = first_burst.min(step.by_distance()).max(material);
-                sustained = step.by_shift().min(later_burst).max(material).min(sudden);
+                sustained = step.by_shift(&settled[0]).min(later_burst).max(material).min(sudden);
             }
         }
         let mean = profile.scale.reading(profile.mean);
@@ -116,13 +117,13 @@ impl Step<'_> {
         sizes.fold(f32::INFINITY, f32::min)
     }
 
-    fn by_shift(&self) -> f32 {
+    /// `surprise` is what the step gives once it has reached every lag.
+    fn by_shift(&self, surprise: &[f32]) -> f32 {
         if self.detector.trend != Trend::Default {
             return f32::INFINITY;
         }
-        let surprise = self.surprise(usize::MAX);
         let largest = surprise.iter().fold(0f32, |most, value| most.max(value.abs()));
-        let length = dot(&surprise, &surprise).sqrt();
+        let length = dot(surprise, surprise).sqrt();
         let sizes = self.watched.iter().filter_map(|(statistic, threshold)| {
             let Kind::Shift(_) = statistic.kind else { return None };
             let (typical, limit) = (threshold.typical as f32, threshold.limit as f32);

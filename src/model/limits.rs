@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor, Normal};
 
 use super::averages::{Kind, Layout, Statistic, WINDOWS};
-use super::tails::{Spikes, Tail};
+use super::tails::{Spikes, Tail, usual_spread};
 
 const TEXTBOOK_CONFIDENCE: f64 = 0.99;
 /// Keeps a limit positive when its statistic is always zero.
@@ -137,8 +137,7 @@ impl Limits {
         let Self::Calibrated { windows, block_rows, tails, .. } = self else { return 1.0 };
         let total = Statistic { kind: Kind::Spread(1.min(windows - 1)), column: None };
         let found = self.layout(width).statistics().zip(tails).find(|(it, _)| *it == Some(total));
-        // As for its floor, a model that was all but silent is not trusted to stay so.
-        let usual = |tail: &Tail| f64::from(tail.typical).max(width as f64 / 4.0);
+        let usual = |tail: &Tail| usual_spread(tail.typical.into(), width as f64);
         found.map_or(1.0, |(_, tail)| tail.limit(steps(chance, *block_rows)) / usual(tail))
     }
 

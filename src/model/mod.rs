@@ -16,6 +16,7 @@ mod parallel;
 mod pca;
 pub(crate) mod profile;
 pub(crate) mod projection;
+mod quantile;
 mod runs;
 mod screen;
 mod shared_load;

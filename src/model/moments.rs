@@ -86,10 +86,10 @@ impl Moments {
         self
     }
 
-    /// As if each channel had independent noise of this variance added.
+    /// As if each channel had independent noise of this deviation added.
     pub fn blur(&mut self, noises: &[f64]) {
         for (column, noise) in (0..self.sums.len()).zip(noises.iter().cycle()) {
-            self.products[(column, column)] += self.count * noise;
+            self.products[(column, column)] += self.count * noise.powi(2);
         }
     }
 

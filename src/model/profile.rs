@@ -72,13 +72,13 @@ impl Profile {
         self.treatment != Treatment::Steady
     }
 
-    /// The variance of noise that the PCA is to assume in its signal, on top of what it sees.
+    /// The deviation of noise that the PCA is to assume in its signal, on top of what it sees.
     /// A wandering channel can be all but straight, as a historian's interpolated tags are, and
     /// then each bend would be a gross surprise that drowns the other channels'.
     pub fn assumed_noise(&self) -> f64 {
         const SHARE_OF_DEVIATION: f64 = 0.1;
         match self.treatment {
-            Treatment::Change => (SHARE_OF_DEVIATION * f64::from(self.deviation)).powi(2),
+            Treatment::Change => SHARE_OF_DEVIATION * f64::from(self.deviation),
             Treatment::Level | Treatment::Steady => 0.0,
         }
     }

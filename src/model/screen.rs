@@ -3,6 +3,7 @@
 
 use super::matrix::vectorised;
 use super::profile::Scale;
+use super::quantile::quantile;
 use super::runs::{Runs, batches, count, joined, without};
 use super::signals::Signals;
 use super::{Channel, ChannelKind, TrainingData, parallel};
@@ -60,13 +61,6 @@ pub(super) fn scales(data: &TrainingData, textbook: bool) -> (Vec<Scale>, Vec<Fe
         )
     });
     scales.into_iter().unzip()
-}
-
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    if values.is_empty() {
-        return 0.0;
-    }
-    *values.select_nth_unstable_by(((values.len() - 1) as f64 * share) as usize, f64::total_cmp).1
 }
 
 /// Takes stops out of the stretches and spikes out of the levels, and says so in `notes`.

@@ -149,6 +149,6 @@ fn profile(treatment: Treatment, scale: Scale, whole: &Tally, rests: bool) -> Pr
             .then_some(whole.longest_rest as u32),
     };
     // Or a gentle slope would pile up into a jump.
-    profile.slew = profile.slew.max(profile.assumed_noise().sqrt() as f32);
+    profile.slew = profile.slew.max(profile.assumed_noise() as f32);
     profile
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::averages::{Kind, Layout, Statistic, WINDOWS};
 use super::matrix::Lanes;
+use super::quantile::median;
 
 /// A record of n rows cannot rule out a slow wander of the surprise with a variance of this
 /// over n, so at least that much is allowed for.
@@ -191,7 +192,7 @@ impl Pooled<'_> {
             }
             Kind::Spread(window) => {
                 let floor = statistic.column.map_or(TOTAL_SPREAD_FLOOR, |_| SPREAD_FLOOR);
-                let typical = typical.max(terms / 4.0);
+                let typical = usual_spread(typical, terms);
                 let deviation = typical * (2.0 * white_variance(window) / terms).sqrt();
                 (cautious.max(0.4 * deviation), 0.0, floor * typical)
             }
@@ -221,8 +222,7 @@ fn shift_variance(seen: f64, window: usize) -> f64 {
     seen.max(white_variance(window) / 2.0)
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let middle = (values.len() - 1) / 2;
-    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+/// The same for the spread of so many columns together.
+pub(super) fn usual_spread(seen: f64, columns: f64) -> f64 {
+    seen.max(columns / 4.0)
 }

@@ -14,6 +14,7 @@ use crate::{
         Batch, Message, Notice, Reading, Source, Span, Value,
         binary::{ByteOrder, Number},
         scalar::finite,
+        tree::too_many,
     },
     limits,
     time::Time,
@@ -69,7 +70,7 @@ impl Session {
         if message.payload.len() > 2 * limits::MESSAGE_VALUES
             && count_values(message.payload, 0) > limits::MESSAGE_VALUES
         {
-            return Err(format!("it has more than {} values", limits::MESSAGE_VALUES));
+            return Err(too_many());
         }
         let payload = Payload::decode(message.payload)
             .map_err(|error| format!("it is not Sparkplug B: {error}"))?;
