@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use healthy::{KINDS, Kind};
 use offkilter::detect::{Detector, Scratch, Settings, Tracker};
-use offkilter::model::{Channel, ChannelKind, FitOptions, TrainingData, fit};
+use offkilter::fit::{FitOptions, TrainingData, fit};
+use offkilter::signal::channel::{Channel, ChannelKind};
 
 const MACHINES: u64 = 8;
 /// At one sample a second.

@@ -4,10 +4,17 @@
 
 // Pure: no socket, file or clock.
 pub mod alarm;
+mod calibrate;
+mod chart;
+mod constants;
 pub mod decode;
 pub mod detect;
 pub mod engine;
+mod episode;
+mod expect;
+pub mod fit;
 pub mod limits;
+mod maths;
 pub mod model;
 pub mod names;
 pub mod signal;

@@ -69,6 +69,26 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     (likeness(best) > 0.8).then_some(best)
 }
 
+/// The place of the name that was typed; letter case counts only where it tells two apart.
+pub fn position<'a>(
+    typed: &str,
+    mut names: impl Iterator<Item = &'a str> + Clone,
+) -> Option<usize> {
+    let exact = names.clone().position(|name| name == typed);
+    exact.or_else(|| names.position(|name| name.to_lowercase() == typed.to_lowercase()))
+}
+
+/// The same, or else what there is.
+pub fn find_name<'a>(
+    typed: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize, String> {
+    position(typed.trim(), names.clone()).ok_or_else(|| match closest(typed, names.clone()) {
+        Some(meant) => format!("no channel `{typed}`; did you mean `{meant}`?"),
+        None => format!("no channel `{typed}`; it has {}", list(&names.collect::<Vec<_>>())),
+    })
+}
+
 /// A number with `digits` significant digits and no trailing zeros.
 pub fn figure(value: f64, digits: usize) -> String {
     if value != 0.0 && !(1e-5..1e12).contains(&value.abs()) {

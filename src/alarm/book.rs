@@ -26,6 +26,18 @@ pub struct Finding {
     pub channels: Vec<String>,
     /// It asks for attention even if its cause and channels have been told before.
     pub is_news: bool,
+    pub blamed: Vec<Blamed>,
+}
+
+/// A channel that must be seen to be normal before a `condition` alarm clears.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blamed {
+    pub channel: String,
+    /// The mode and the state of the machine in which its fault showed.
+    pub mode: Option<String>,
+    pub state: Option<u8>,
+    /// Of the fault when it was told.
+    pub size: Option<f32>,
 }
 
 impl Finding {
@@ -40,6 +52,7 @@ impl Finding {
             cause: Some(cause),
             channels,
             is_news: false,
+            blamed: Vec::new(),
         }
     }
 }
@@ -52,9 +65,23 @@ pub struct Record {
     pub shelf_covers: Option<Severity>,
     /// Every channel named since it became active, so that a flapping one is news only once.
     pub named: Vec<String>,
+    #[serde(default)]
+    pub blamed: Vec<Blamed>,
 }
 
 impl Record {
+    /// A store of version 1 has only the event's leading channel to go by.
+    fn blamed(&self) -> Vec<Blamed> {
+        let leader = self.event.contributors.first().filter(|_| self.blamed.is_empty());
+        let leader = leader.map(|part| Blamed {
+            channel: part.channel.clone(),
+            mode: self.event.mode.clone(),
+            state: None,
+            size: None,
+        });
+        self.blamed.iter().cloned().chain(leader).collect()
+    }
+
     fn lifecycle(&self) -> Lifecycle {
         let event = &self.event;
         match event.state {
@@ -135,6 +162,12 @@ impl Book {
         self.latest(device, kind).filter(|event| event.active)
     }
 
+    /// The severity of a device's standing `condition` alarm, and what it blames.
+    pub fn standing(&self, device: &str) -> Option<(Severity, Vec<Blamed>)> {
+        let record = self.alarms[Kind::Condition as usize].get(device)?;
+        record.event.active.then(|| (record.event.severity, record.blamed()))
+    }
+
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.alarms.iter().flat_map(BTreeMap::values).map(|record| &record.event)
     }
@@ -145,7 +178,12 @@ impl Book {
             self.alarms[kind as usize].entry(device.into()).or_insert_with(|| blank(device, kind));
         let fresh: Vec<String> =
             finding.channels.iter().filter(|name| !record.named.contains(name)).cloned().collect();
-        let news = finding.is_news || finding.cause != record.event.cause || !fresh.is_empty();
+        let blamed = record.blamed();
+        let is_further = |new: &Blamed| blamed.iter().all(|old| old.channel != new.channel);
+        let news = finding.is_news
+            || finding.cause != record.event.cause
+            || !fresh.is_empty()
+            || finding.blamed.iter().any(is_further);
         let record =
             record.apply(Input::Raise { severity: finding.severity, news }, time, &mut self.ids)?;
         // Such a finding may stand for ever while its names keep changing.
@@ -163,6 +201,7 @@ impl Book {
             cause: event.cause,
             channels: event.channels,
             is_news: _,
+            blamed: record.blamed,
         } = finding;
         Some(record)
     }
@@ -276,5 +315,5 @@ fn blank(device: &str, alarm: Kind) -> Record {
         by: None,
         reason: None,
     };
-    Record { event, shelf_covers: None, named: Vec::new() }
+    Record { event, shelf_covers: None, named: Vec::new(), blamed: Vec::new() }
 }

@@ -68,6 +68,7 @@ pub enum Cause {
     Frozen,
     UnknownMode,
     NotScored,
+    OutsideContext,
     NoModel,
     NoMatch,
     Refused,
@@ -83,6 +84,9 @@ pub struct Contributor {
     /// Absent where it was not a number.
     pub value: Option<f64>,
     pub expected: Option<f64>,
+    /// What the value gains on the expected one, where it does so steadily.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth_per_hour: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

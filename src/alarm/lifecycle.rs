@@ -13,7 +13,7 @@ pub enum Lifecycle {
     Acknowledged(Severity),
     /// Over, but nobody has seen it yet.
     Returned,
-    /// Anything up to `covers` stays quiet until `until`.
+    /// Anything up to `covers` stays quiet until `until`, except an alarm with news.
     Shelved {
         active: Option<Severity>,
         covers: Severity,
@@ -83,6 +83,14 @@ impl Lifecycle {
                 (Unacknowledged(old), Change::Updated)
             }
             (Unacknowledged(_) | Acknowledged(_), Input::Raise { news: false, .. }) => return None,
+            (Shelved { active, .. }, Input::Raise { severity: Severity::Alarm, news: true }) => {
+                let change = match active {
+                    None => Change::Raised,
+                    Some(Severity::Warning) => Change::Escalated,
+                    Some(Severity::Alarm) => Change::Updated,
+                };
+                (Unacknowledged(Severity::Alarm), change)
+            }
             (Shelved { active, covers, until }, Input::Raise { severity, news }) => {
                 let change = match active {
                     None => Change::Raised,

@@ -4,6 +4,6 @@ mod book;
 mod event;
 mod lifecycle;
 
-pub use book::{Book, Finding, Record};
+pub use book::{Blamed, Book, Finding, Record};
 pub use event::{Action, Cause, Change, Command, Component, Contributor, Event, Kind};
 pub use lifecycle::{Lifecycle, State};

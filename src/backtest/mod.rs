@@ -14,7 +14,7 @@ use std::{
 
 pub use labels::Tally;
 pub use timeline::Timeline;
-pub use track::{Episode, Observer, Outage, Spectrum, Track};
+pub use track::{Episode, Observer, Outage, Spectrum, Stage, Track};
 
 use crate::{
     alarm::Book,

@@ -47,7 +47,7 @@ impl Scores {
             sample
                 .scored
                 .as_ref()
-                .map_or(f64::NAN, |scored| (health(scored.score.load) * 10.0).round() / 10.0),
+                .map_or(f64::NAN, |scored| (health(scored.score.ratio) * 10.0).round() / 10.0),
         )?;
         for component in 0..3 {
             let parts = traces

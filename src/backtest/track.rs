@@ -17,12 +17,12 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    alarm::{Contributor, Kind, Record},
+    alarm::{Change, Contributor, Kind, Record},
     detect::Severity,
     engine::{Loss, Output, Sample, Scored, health},
     history::Error,
-    model::ChannelKind,
     signal::align::GAP_PERIODS,
+    signal::channel::ChannelKind,
     time::{Micros, Time},
 };
 
@@ -45,10 +45,20 @@ pub struct Episode {
     pub start: Time,
     pub alarm: Option<Time>,
     pub end: Option<Time>,
-    /// These are from when it became most severe.
+    /// These three are from its start.
     pub message: String,
     pub contributors: Vec<Contributor>,
     pub spectrum: Option<Spectrum>,
+    /// The later calls.
+    pub stages: Vec<Stage>,
+}
+
+/// A warning became an alarm, or there was news of either.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub time: Time,
+    pub is_escalation: bool,
+    pub message: String,
 }
 
 /// One `data` alarm.
@@ -168,11 +178,10 @@ fn spectrum(scored: &Scored<'_>) -> Option<Spectrum> {
     let mut bands = scored.tracker.explain(detector);
     bands.retain(|part| channels[part.channel].kind == ChannelKind::Band);
     bands.sort_by_key(|part| part.channel);
-    let healthy = (!bands.is_empty()).then(|| detector.sensitivity())?;
-    Some(Spectrum {
+    (!bands.is_empty()).then(|| Spectrum {
         bands: bands.iter().map(|part| channels[part.channel].name.clone()).collect(),
         actual: bands.iter().map(|part| part.value as f32).collect(),
-        healthy: bands.iter().map(|part| healthy[part.channel].mean as f32).collect(),
+        healthy: bands.iter().map(|part| part.expected as f32).collect(),
     })
 }
 
@@ -201,18 +210,24 @@ impl Output for Observer {
             }));
             return;
         }
-        let open = track.episodes.pop_if(|episode| episode.end.is_none());
-        track.episodes.extend(match event.active {
-            true => Some(Episode {
-                start: open.map_or(event.time, |open| open.start),
-                alarm: (event.severity == Severity::Alarm).then_some(event.time),
+        let alarm = (event.severity == Severity::Alarm).then_some(event.time);
+        match track.episodes.last_mut().filter(|episode| episode.end.is_none()) {
+            Some(open) if event.active => {
+                let is_escalation = event.change == Change::Escalated;
+                open.alarm = open.alarm.or(alarm);
+                open.stages.push(Stage { time: event.time, is_escalation, message });
+            }
+            Some(open) => open.end = Some(event.time),
+            None => track.episodes.extend(event.active.then(|| Episode {
+                start: event.time,
+                alarm,
                 end: None,
                 message,
                 contributors: event.contributors.clone(),
                 spectrum: None,
-            }),
-            false => open.map(|open| Episode { end: Some(event.time), ..open }),
-        });
+                stages: Vec::new(),
+            })),
+        }
     }
 
     fn sample(&mut self, sample: &Sample<'_>) {
@@ -232,7 +247,8 @@ impl Output for Observer {
         track.samples += 1;
         track.scored += u64::from(sample.scored.is_some());
         track.flagged += u64::from(sample.severity.is_some());
-        let worsened = std::mem::replace(&mut track.severity, sample.severity) < sample.severity;
+        let began = std::mem::replace(&mut track.severity, sample.severity).is_none()
+            && sample.severity.is_some();
         self.tally.add(&mut track.labels, sample.time, self.faulty, sample.severity.is_some());
 
         let wanted = sample.scored.as_ref().filter(|_| self.charts || self.scores.is_some());
@@ -254,7 +270,7 @@ impl Output for Observer {
                     .map_or(f64::NAN, |(trace, variance)| trace.mean / variance.sqrt())
             };
             [
-                health(score.load),
+                health(score.ratio),
                 score.t2 / mode.detector.t2_limit(),
                 score.spe / mode.detector.spe_limit(),
                 average(0),
@@ -264,7 +280,7 @@ impl Output for Observer {
         });
         track.timeline.add(sample.time, values.map(|value| value as f32), room);
         if let Some((episode, scored)) =
-            track.episodes.last_mut().zip(wanted).filter(|_| worsened && self.spectra < SPECTRA)
+            track.episodes.last_mut().zip(wanted).filter(|_| began && self.spectra < SPECTRA)
         {
             episode.spectrum = spectrum(scored);
             self.spectra += 1;

@@ -20,7 +20,7 @@ use crate::{
     },
     detect::Severity,
     history::model_file,
-    model::{Channel, ChannelKind},
+    signal::channel::{Channel, ChannelKind},
     signal::{align::Timing, series::Series},
     simulate::Press,
     time::{HOUR, Length, MINUTE, Micros, SECOND, Time},

@@ -13,7 +13,7 @@ use crate::{
     detect::PressRule,
     history::Options,
     report::{backtest_page, backtest_text, comparison_text},
-    signal::operation::RunCondition,
+    signal::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
 };
 
@@ -54,6 +54,9 @@ pub struct Arguments {
     /// How long to wait after a start [default: as in training]
     #[arg(long, value_name = "LENGTH")]
     settle: Option<Length>,
+    /// Readings that mean a failed sensor, beside those that the model knows
+    #[arg(long, value_delimiter = ',', value_name = "[CHANNEL=]N", allow_hyphen_values = true)]
+    error_codes: Vec<ErrorCode>,
     #[command(flatten)]
     input: Input,
 }
@@ -63,6 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     (tuning.run_when, tuning.settle) = (arguments.run_when.clone(), arguments.settle);
     (tuning.detection.on_delay, tuning.detection.off_delay) =
         (arguments.on_delay, arguments.off_delay);
+    tuning.error_codes.clone_from(&arguments.error_codes);
     tuning.detection.trend = arguments.trend.rule(PressRule::default());
     let options = Options { extra_channel: arguments.labels.clone(), ..arguments.input.options()? };
     let written = [&arguments.scores, &arguments.events, &arguments.report].map(Option::as_deref);

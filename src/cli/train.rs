@@ -12,11 +12,12 @@ use super::{
 };
 use crate::{
     engine::Profile,
+    fit::{Components, FitOptions, Lags},
     history::{self, History, Options, model_file},
-    model::{Components, FitOptions, Lags},
     names::escape,
     report::{Overview, training_page},
     signal::{
+        error_code::ErrorCode,
         operation::{ModeChannel, Operation, RunCondition},
         spectrum::SpectrumSettings,
     },
@@ -41,6 +42,15 @@ pub struct Arguments {
     /// Channels to leave out
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     ignore: Vec<String>,
+    /// Channels that explain the others and are never blamed: speed, load, weather, set points
+    #[arg(long, value_delimiter = ',', value_name = "A,B", conflicts_with = "textbook")]
+    context: Vec<String>,
+    /// Channels in degrees that wrap at 360, beside those that it recognises
+    #[arg(long, value_delimiter = ',', value_name = "A,B", conflicts_with = "textbook")]
+    angles: Vec<String>,
+    /// Readings that mean a failed sensor, here and live, beside those that it recognises
+    #[arg(long, value_delimiter = ',', value_name = "[CHANNEL=]N", allow_hyphen_values = true)]
+    error_codes: Vec<ErrorCode>,
     /// Plain dynamic PCA with 99% limits, for comparing with papers and other tools
     #[arg(long)]
     textbook: bool,
@@ -142,6 +152,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             components: arguments.components.unwrap_or(Components::Parallel),
             textbook: arguments.textbook,
             drop_outliers: arguments.drop_outliers,
+            context: arguments.context.clone(),
+            angles: arguments.angles.clone(),
         },
         operation: Operation {
             run_when: arguments.run_when.clone(),
@@ -152,6 +164,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 .map(|channel| ModeChannel { channel, edges: arguments.mode_edges.clone() }),
         },
         ignore: arguments.ignore.clone(),
+        error_codes: arguments.error_codes.clone(),
     };
     let files = arguments.input.files(&[Some(&arguments.output), arguments.report.as_deref()])?;
     let bar = progress(&files, "reading");

@@ -157,6 +157,7 @@ fn tuning(written: &schema::Monitor, decoders: &[Decoder], faults: &mut Faults) 
         settle: written.settle,
         wait: written.wait,
         by_exception: written.by_exception.or(is_sparkplug.then_some(true)),
+        error_codes: written.error_codes.clone(),
         component_names: component_names.collect(),
     }
 }

@@ -13,7 +13,7 @@ use crate::{
         topic::Pattern,
     },
     detect::PressRule,
-    signal::operation::RunCondition,
+    signal::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
 };
 
@@ -126,6 +126,8 @@ pub struct Monitor {
     pub by_exception: Option<bool>,
     pub run_when: Option<RunCondition>,
     pub settle: Option<Length>,
+    #[serde(default)]
+    pub error_codes: Vec<ErrorCode>,
 
     pub false_alarms_per_month: Option<f64>,
     #[serde(default)]

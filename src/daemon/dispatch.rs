@@ -88,7 +88,7 @@ impl Output for Outlet {
             t2_limit: detector.t2_limit() as f32,
             spe: scored.score.spe as f32,
             spe_limit: detector.spe_limit() as f32,
-            health: ((health(scored.score.load) * 10.0).round() / 10.0) as f32,
+            health: ((health(scored.score.ratio) * 10.0).round() / 10.0) as f32,
             pc: list(|trace| trace.score),
             ma: list(|trace| trace.mean),
             std: list(|trace| trace.deviation),

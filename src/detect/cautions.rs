@@ -1,29 +1,26 @@
 //! Reasons to distrust a model, in plain words.
 
-use super::Detector;
+use super::{Detector, Sensitivity};
+use crate::names::list;
 
 /// Below this, the small components are mostly noise.
 const ROWS_A_COLUMN: usize = 3;
 /// A load that puts more of its variance between the folds swung fewer than about ten times.
 const SLOW_LOAD_SHARE: f64 = 0.5;
-const NAMED: usize = 5;
 
-pub(super) fn of(detector: &Detector) -> Vec<String> {
+pub(super) fn of(detector: &Detector, sensitivity: &[Sensitivity]) -> Vec<String> {
     let model = &detector.model;
-    let (rows, columns) = (model.diagnostics().rows, model.projection.columns());
+    let (rows, columns) = (model.diagnostics().rows, model.expectation.projection.columns());
     let mut cautions = Vec::new();
 
-    let sensitivity = detector.sensitivity();
-    let channels = model.channels().iter().zip(&sensitivity);
+    let channels = model.channels().iter().zip(sensitivity);
     let blind: Vec<_> = channels.filter(|(_, it)| it.blind).map(|(it, _)| &*it.name).collect();
     if !blind.is_empty() {
-        let mut names = blind[..blind.len().min(NAMED)].join(", ");
-        if blind.len() > NAMED {
-            names += &format!(" and {} more", blind.len() - NAMED);
-        }
         cautions.push(format!(
-            "The model is blind to all but gross lasting changes in {names}. Train on a longer \
-             or steadier stretch, without stops, running in or faults."
+            "The model is blind to any lasting change in {} that is smaller than its whole range \
+             in training. Train on a longer or steadier stretch, without running in or faults, or \
+             name what drives it with --context.",
+            list(&blind)
         ));
     }
 
@@ -43,7 +40,7 @@ pub(super) fn of(detector: &Detector) -> Vec<String> {
         ));
     }
 
-    if model.limits.load_share() > SLOW_LOAD_SHARE {
+    if model.diagnostics().drift_share > SLOW_LOAD_SHARE {
         cautions.push(
             "The data holds only a few swings of a slow load, so false alarms may be many times \
              as frequent as asked. Train on twenty times the length of a swing or more."

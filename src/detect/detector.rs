@@ -2,51 +2,46 @@
 
 use std::sync::Arc;
 
-use super::latch::Delays;
-use super::loads::Loads;
-use super::{PressRule, Sensitivity, Settings, Trend, cautions, sensitivity};
-use crate::model::Model;
-use crate::model::limits::Threshold;
-
-const MONTH_SECONDS: f64 = 30.0 * 86_400.0;
-const OFF_DELAY: u32 = 16;
+use super::{PressRule, Sensitivity, Settings, Severity, Trend, cautions};
+use crate::calibrate::sensitivity;
+use crate::chart::Chart;
+use crate::chart::board::{Board, Choices};
+use crate::chart::distance::Space;
+use crate::constants::OFF_DELAY;
+use crate::episode::Rules;
+use crate::maths::lanes::{Lanes, padded};
+use crate::model::{Model, chance};
 
 /// Immutable, and shared by all the devices of a model.
 #[derive(Clone, Debug)]
 pub struct Detector {
     pub(super) model: Arc<Model>,
-    pub(super) trend: Trend,
-    pub(super) delays: Delays,
+    pub(super) board: Board,
+    pub(super) rules: Rules,
+    /// With the rows for which it must hold.
+    pub(super) press: Option<(PressRule, u32)>,
     /// That a healthy row starts a false alarm.
     pub(super) chance: f64,
-    /// For T² and SPE.
-    pub(super) distances: [Threshold; 2],
-    pub(super) loads: Loads,
-    /// The channel in each column of a sample's signals.
-    pub(super) modelled: Vec<usize>,
+    /// 1 for each channel that wanders.
+    pub(super) wanders: Vec<Lanes>,
 }
 
 impl Detector {
     pub fn new(model: Arc<Model>, settings: &Settings) -> Result<Self, String> {
         model.validate()?;
         settings.check(model.components())?;
-        let chance = settings.false_alarms_per_month * model.period_seconds() / MONTH_SECONDS;
-        let chance = chance.clamp(1e-18, 0.1);
-        let delays = Delays {
-            // One bad sample disturbs lags + 1 rows, and heavy tails bring them in pairs.
-            instant: settings.on_delay.unwrap_or(2 * (model.lags() as u32 + 1) + 1),
-            gathered: settings.on_delay.unwrap_or(1),
-            off: settings.off_delay.unwrap_or(OFF_DELAY),
+        let chance = chance(settings.false_alarms_per_month, model.period_seconds());
+        let (least, press) = match settings.trend {
+            Trend::Default => (Severity::Warning, None),
+            Trend::Press(rule) => (Severity::Alarm, Some((rule, settings.on_delay.unwrap_or(1)))),
+            Trend::Off => (Severity::Alarm, None),
         };
-        Ok(Self {
-            trend: settings.trend,
-            delays,
-            chance,
-            distances: model.limits.distances(model.projection.width(), chance),
-            loads: Loads::new(&model, chance),
-            modelled: model.modelled().collect(),
-            model,
-        })
+        let choices = Choices { chance, least, on_delay: settings.on_delay };
+        let board = Board::new(&model.expectation, &model.limits, &choices);
+        let channels = &model.expectation.channels;
+        let rules = Rules::new(&board, channels.len(), settings.off_delay.unwrap_or(OFF_DELAY));
+        let wanders = padded(channels.iter().map(|it| f32::from(it.slew.is_some())), 0.0);
+        Ok(Self { model, board, rules, press, chance, wanders })
     }
 
     pub fn model(&self) -> &Arc<Model> {
@@ -54,27 +49,26 @@ impl Detector {
     }
 
     pub fn t2_limit(&self) -> f64 {
-        self.distances[0].limit
+        self.distance_limit(Space::T2)
     }
 
     pub fn spe_limit(&self) -> f64 {
-        self.distances[1].limit
+        self.distance_limit(Space::Spe)
+    }
+
+    fn distance_limit(&self, space: Space) -> f64 {
+        let mut lines = self.board.lines.iter();
+        let line = lines.find(|it| matches!(it.chart, Chart::Distance(it) if it.space == space));
+        line.and_then(|line| line.joint()).map_or(f64::NAN, |(_, limit)| f64::from(limit).powi(2))
     }
 
     /// One for each of the model's channels.
     pub fn sensitivity(&self) -> Vec<Sensitivity> {
-        sensitivity::of(self)
+        sensitivity::of(&self.model.expectation, &self.model.limits, &self.board)
     }
 
     /// Reasons to distrust the model, each with its cure.
-    pub fn cautions(&self) -> Vec<String> {
-        cautions::of(self)
-    }
-
-    pub(super) fn press_rule(&self) -> Option<PressRule> {
-        match self.trend {
-            Trend::Press(rule) => Some(rule),
-            Trend::Default | Trend::Off => None,
-        }
+    pub fn cautions(&self, sensitivity: &[Sensitivity]) -> Vec<String> {
+        cautions::of(self, sensitivity)
     }
 }

@@ -1,21 +1,18 @@
-//! Watching a device with a model: from samples to a severity, and the channels to blame.
+//! Watching a device with a model: each sample goes through `expect`, `chart` and `episode`.
 
 mod cautions;
-mod channel;
+mod context;
 mod detector;
-mod explain;
-mod latch;
-mod loads;
-mod missing;
-mod sensitivity;
+mod memory;
 mod settings;
 mod tracker;
-mod trend;
 
 pub use detector::Detector;
-pub use explain::Contribution;
-pub use latch::Severity;
-pub use sensitivity::Sensitivity;
-pub use settings::{Direction, PressRule, Settings, Trend};
-pub use tracker::{Memory, Score, Scratch, Tracker};
-pub use trend::ComponentTrace;
+pub use memory::Memory;
+pub use settings::{Settings, Trend};
+pub use tracker::{Score, Scratch, Tracker};
+
+pub use crate::calibrate::sensitivity::Sensitivity;
+pub use crate::chart::Severity;
+pub use crate::chart::press::{ComponentTrace, Direction, PressRule};
+pub use crate::episode::{Blame, explain::Contribution};

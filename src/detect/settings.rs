@@ -1,6 +1,6 @@
 //! What can be changed without training again.
 
-use serde::{Deserialize, Serialize};
+use crate::chart::press::PressRule;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -27,33 +27,6 @@ pub enum Trend {
     Default,
     Press(PressRule),
     Off,
-}
-
-/// The stamping-press rule: a component's moving average has moved one way `run` times in a
-/// row, and its moving deviation is below what it was `run` samples before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PressRule {
-    /// Counted from 1.
-    pub component: usize,
-    pub window: usize,
-    pub run: usize,
-    pub direction: Direction,
-}
-
-impl Default for PressRule {
-    fn default() -> Self {
-        Self { component: 3, window: 5, run: 5, direction: Direction::Rising }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    #[default]
-    Rising,
-    Falling,
-    Either,
 }
 
 impl Settings {

@@ -1,87 +1,72 @@
 //! The state of one device, and the step that scores its next sample.
 
-use serde::{Deserialize, Serialize};
-
-use super::channel::ChannelState;
-use super::latch::{Evidence, Latch};
-use super::missing::Estimator;
-use super::trend::History;
-use super::{ComponentTrace, Detector, Severity, Trend};
+use super::context::Excursion;
+use super::memory::{Memory, Version};
+use super::{Blame, ComponentTrace, Contribution, Detector, Severity};
+use crate::chart::board::{Ratios, State};
+use crate::chart::press::ScoreHistory;
+use crate::episode::explain::Scene;
+use crate::episode::recent::Recent;
+use crate::episode::{Episode, Moment, Outcome};
+use crate::expect::channel::Role;
+use crate::expect::row::Row;
+use crate::expect::sensor::Sensor;
+use crate::expect::{Buffers, Follower};
+use crate::maths::lanes::{LANES, Lanes, groups, vectorised};
 use crate::model::Model;
-use crate::model::averages::{Averages, Layout, WINDOWS};
-use crate::model::matrix::{LANES, Lanes, dot, larger, smaller, vectorised};
-use crate::model::projection::Projected;
-use crate::signal::lag::LagWindow;
-
-/// A row is normal only when every average is this far back from its limit.
-const NORMAL_LOAD: f32 = 0.6;
-/// The load of a channel at twice its leeway.
-pub(super) const RANGE_ALARM: f32 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
     pub t2: f64,
     pub spe: f64,
-    /// The highest of all the statistics, each from 0 at its typical value to 1 at its limit.
-    /// A healthy machine is mostly between 0.1 and 0.5.
-    pub load: f64,
+    /// The highest of the charts' ratios, each from 0 at its typical value to 1 at its limit, or
+    /// the size of a standing fault on the same scale.
+    pub ratio: f64,
+    /// Whether this row asks for attention: it began the episode, or brought news of it.
+    pub is_call: bool,
     /// How many channels are frozen.
     pub frozen: usize,
+    /// Whether the context has been far outside its trained range for a while.
+    pub is_outside_context: bool,
 }
 
 /// Buffers that all devices share, so that a step allocates nothing.
 #[derive(Default)]
 pub struct Scratch {
-    signals: Vec<f32>,
-    /// 1 for each signal that is believed.
-    known: Vec<Lanes>,
-    row: Vec<f32>,
-    projected: Projected,
-    estimator: Estimator,
-    statistics: Vec<Lanes>,
-}
-
-/// The long averages, to carry over a restart.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
-    averages: Averages,
-}
-
-/// What the channels of a sample say, each on its own.
-#[derive(Default)]
-struct Readings {
-    missing: usize,
-    doubtful: usize,
-    frozen: usize,
-    range_load: f32,
+    levels: Vec<f32>,
+    buffers: Buffers,
+    row: Row,
+    ratios: Ratios,
 }
 
 /// One for each device. It must always be used with the detector that it was made for.
 pub struct Tracker {
-    pub(super) channels: Box<[ChannelState]>,
-    window: LagWindow,
-    pub(super) averages: Averages,
-    layout: Layout,
-    /// The smoothed moves of the waveform features.
-    moves: Box<[f32]>,
-    history: History,
-    latch: Latch,
-    /// The standing severity was raised on averages that this tracker may not have.
-    adopted: bool,
+    sensors: Box<[Sensor]>,
+    follower: Follower,
+    charts: State,
+    episode: Option<Box<Episode>>,
+    excursion: Excursion,
+    scores: ScoreHistory,
+    /// Rows running for which the press rule has held.
+    press_run: u32,
+    recent: Recent,
+    /// Each channel's ratio, deviation and expected level at the latest row.
+    latest: [Box<[Lanes]>; 3],
 }
 
 impl Tracker {
     pub fn new(detector: &Detector) -> Self {
-        let (model, layout) = (&detector.model, detector.loads.layout);
+        let (model, width) = (&detector.model, detector.model.channels().len());
         Self {
-            channels: vec![ChannelState::NEW; model.channels().len()].into(),
-            window: LagWindow::new(layout.width, model.lags()),
-            averages: Averages::new(layout),
-            layout,
-            moves: vec![0.0; model.materiality.state_size()].into(),
-            history: History::new(model.components(), detector.press_rule()),
-            latch: Latch::default(),
-            adopted: false,
+            sensors: vec![Sensor::NEW; width].into(),
+            follower: Follower::new(&model.expectation),
+            charts: detector.board.start(),
+            episode: None,
+            excursion: Excursion::default(),
+            scores: ScoreHistory::new(model.components(), detector.press.map(|(rule, _)| rule)),
+            press_run: 0,
+            recent: Recent::new(width),
+            latest: [0.0, 1.0, 0.0].map(|value| vec![[value; LANES]; groups(width)].into()),
         }
     }
 
@@ -93,181 +78,200 @@ impl Tracker {
         scratch: &mut Scratch,
         sample: &[f64],
     ) -> Option<Score> {
-        assert_eq!(sample.len(), self.channels.len(), "a sample holds the model's channels");
+        assert_eq!(sample.len(), self.sensors.len(), "a sample holds the model's channels");
+        let Scratch { levels, buffers, row, ratios } = scratch;
         vectorised(
             #[inline(always)]
             || {
-                let readings = self.read(detector, scratch, sample);
-                self.window.push(&scratch.signals);
-                if !self.window.is_full() || 2 * readings.missing > self.layout.width {
+                let (frozen, is_stuck) = self.read(&detector.model, sample, levels);
+                let isolated = self.episode.as_ref().map_or(&[][..], |episode| &episode.isolated);
+                if !self.follower.step(
+                    &detector.model.expectation,
+                    (levels, isolated),
+                    buffers,
+                    row,
+                ) {
                     return None;
                 }
-                self.project(&detector.model, scratch);
-                Some(self.judge(detector, scratch, &readings))
+                self.scores.push(&row.projected.scores);
+                // With most channels stuck, the averages would gather one row's noise over and over.
+                for at in (0..levels.len()).filter(|_| is_stuck) {
+                    let channel = &detector.model.expectation.channels[at];
+                    if self.sensors[at].is_doubtful(channel, levels[at]) {
+                        row.hide(at);
+                    }
+                }
+                let (ratio, is_call) = self.judge(detector, row, ratios);
+                let size = self.episode.as_ref().map_or(0.0, |episode| episode.size());
+                Some(Score {
+                    t2: row.projected.t2.into(),
+                    spe: row.projected.spe.into(),
+                    ratio: ratio.max(size).into(),
+                    is_call,
+                    frozen,
+                    is_outside_context: self.excursion.stands,
+                })
             },
         )
     }
 
-    /// Writes the sample's signals, and lists the cells of the lagged row that need estimating.
+    /// Writes the levels to believe. Gives how many sensors are frozen, and whether too many are
+    /// stuck to estimate them from the rest.
     #[inline(always)]
-    fn read(&mut self, detector: &Detector, scratch: &mut Scratch, sample: &[f64]) -> Readings {
-        let (model, width) = (&*detector.model, self.layout.width);
-        let Scratch { signals, known, estimator, .. } = scratch;
-        signals.resize(width, 0.0);
-        known.clear();
-        known.resize(self.layout.groups(), [1.0; LANES]);
-        estimator.unknown.clear();
-        let in_window = (2 << model.lags()) - 1;
-        let mut readings = Readings::default();
-        let mut column = 0;
-        for ((state, profile), &reading) in
-            self.channels.iter_mut().zip(&model.profiles).zip(sample)
-        {
-            state.read(profile, reading);
-            readings.frozen += usize::from(state.is_frozen(profile));
-            readings.range_load = larger(state.range_load, readings.range_load);
-            if !profile.is_modelled() {
-                continue;
+    fn read(&mut self, model: &Model, sample: &[f64], levels: &mut Vec<f32>) -> (usize, bool) {
+        let channels = &model.expectation.channels;
+        let (mut frozen, mut any_doubtful) = (0, false);
+        levels.resize(sample.len(), 0.0);
+        for (index, (sensor, channel)) in self.sensors.iter_mut().zip(channels).enumerate() {
+            levels[index] = channel.scale.level(sample, index);
+            if sensor.read(sample[index]) {
+                frozen += usize::from(sensor.is_frozen(channel));
+                any_doubtful |= sensor.is_doubtful(channel, levels[index]);
             }
-            let missing = state.level.is_nan();
-            let doubtful = !model.is_textbook() && state.is_doubtful(profile);
-            signals[column] = profile.signal(state.level, state.baseline);
-            state.estimated = (state.estimated << 1 | u64::from(missing || doubtful)) & in_window;
-            if state.estimated != 0 {
-                readings.missing += usize::from(missing);
-                readings.doubtful += usize::from(doubtful);
-                estimator.unknown.extend(state.estimated_cells(column, width));
-                if missing {
-                    signals[column] = model.projection.mean(column);
-                }
-                if missing || doubtful {
-                    known.as_flattened_mut()[column] = 0.0;
-                    // The change across an outage is not one step's.
-                    state.level = f32::NAN;
-                }
-            }
-            column += 1;
         }
-        if readings.too_few(width) {
-            estimator.unknown.retain(|&it| !sample[detector.modelled[it % width]].is_finite());
+        if !any_doubtful || model.is_textbook() {
+            return (frozen, false);
         }
-        readings
+        let is_doubtful =
+            |at: usize, level: f32| self.sensors[at].is_doubtful(&channels[at], level);
+        if model.expectation.lacks_most(|at| levels[at].is_nan() || is_doubtful(at, levels[at])) {
+            return (frozen, true);
+        }
+        for (at, level) in levels.iter_mut().enumerate() {
+            *level = if is_doubtful(at, *level) { f32::NAN } else { *level };
+        }
+        (frozen, false)
     }
 
+    /// Gives the highest ratio, and whether the row is a call.
     #[inline(always)]
-    fn project(&mut self, model: &Model, scratch: &mut Scratch) {
-        let projection = &model.projection;
-        let Scratch { signals, row, projected, estimator, .. } = scratch;
-        row.resize(projection.columns(), 0.0);
-        self.window.stack(row);
-        projection.standardise(row);
-        projection.project(row, projected);
-        if !estimator.unknown.is_empty() {
-            estimator.fill(model, row, &mut projected.surprises);
-            estimator.write_back(projection, row, signals);
-            self.window.amend(signals);
-            projection.project(row, projected);
+    fn judge(&mut self, detector: &Detector, row: &mut Row, ratios: &mut Ratios) -> (f32, bool) {
+        let Detector { model, board, rules, .. } = detector;
+        let expectation = &model.expectation;
+        self.excursion.update(row.beyond_context);
+        self.recent.push(row, &detector.wanders);
+        if let Some(episode) = &mut self.episode {
+            episode.look(expectation, rules, row);
         }
-        self.history.push(&projected.scores);
-    }
+        board.update(row, &mut self.charts, ratios);
+        if let Some((rule, delay)) = &detector.press {
+            let holds = self.scores.meets(rule);
+            self.press_run = if holds == Some(true) { self.press_run.saturating_add(1) } else { 0 };
+            let warns = self.press_run >= (*delay).max(1);
+            ratios.severity = ratios.severity.max(warns.then_some(Severity::Warning));
+            ratios.is_calm &= holds == Some(false);
+        }
+        self.latest[0].copy_from_slice(&ratios.channels);
+        self.latest[1].copy_from_slice(&row.residuals.deviations);
+        self.latest[2].copy_from_slice(&row.residuals.expected);
 
-    #[inline(always)]
-    fn judge(&mut self, detector: &Detector, scratch: &mut Scratch, readings: &Readings) -> Score {
-        let Scratch { signals, known, row, projected, statistics, .. } = scratch;
-        let (model, layout) = (&*detector.model, self.layout);
-        let material = model.materiality.update(&mut self.moves, signals).unwrap_or(f32::INFINITY);
-        let (t2, spe) = (projected.t2[0], projected.spe[0]);
-        let (by_t2, by_spe) = (detector.distances[0].load(t2), detector.distances[1].load(spe));
-        let distance = smaller(larger(by_t2, by_spe), material);
-
-        // With most channels stuck, the averages would gather one row's noise over and over.
-        let informative = !readings.too_few(layout.width);
-        let (mut burst, mut trend) = (0.0, 0.0);
-        if informative {
-            statistics.resize(layout.size(), [0.0; LANES]);
-            self.averages.update((layout, model.lags()), &projected.surprises, known, statistics);
-            (burst, trend) = detector.loads.judge(statistics, material, &mut self.averages);
-        }
-        let mut range = readings.range_load;
-        if detector.trend != Trend::Default {
-            (trend, range) = (0.0, range / RANGE_ALARM);
-        }
-        let press = detector.press_rule().map_or(Some(false), |rule| self.history.meets(&rule));
-        let gathered = larger(larger(burst, trend), range);
-        let longest = WINDOWS[..layout.windows].last().copied().unwrap_or(0);
-        let filled = !self.adopted || self.averages.rows as usize >= longest;
-        let calm = distance <= 1.0 && gathered < NORMAL_LOAD && press == Some(false);
-        let far_out_of_range = readings.range_load > RANGE_ALARM;
-        let distant = distance > 1.0 || far_out_of_range;
-        let furthest = if by_t2 > by_spe { row } else { &projected.residuals };
-        let echo =
-            distant && !far_out_of_range && !model.is_textbook() && is_echo(furthest, layout.width);
-        let evidence = Evidence {
-            distant: (!echo).then_some(distant),
-            out_of_range: range > 1.0,
-            burst: burst > 1.0,
-            trend: trend > 1.0 || press == Some(true),
-            normal: calm && informative && filled,
+        let now = Moment { expectation, board, rules, row, ratios, recent: &self.recent };
+        let outcome = match (&mut self.episode, ratios.severity) {
+            (Some(episode), _) => episode.update(&now, &mut self.charts),
+            (None, Some(severity)) => {
+                self.episode = Some(Box::new(Episode::open(severity, &now, &mut self.charts)));
+                Outcome::Calls
+            }
+            (None, None) => Outcome::Stands,
         };
-        self.latch.update(evidence, detector.delays);
-        let load = larger(distance, gathered).into();
-        Score { t2: t2.into(), spe: spe.into(), load, frozen: readings.frozen }
+        self.episode.take_if(|_| outcome == Outcome::Clears);
+        (ratios.highest, outcome == Outcome::Calls)
     }
 
-    /// Marks a break in the samples. The long averages and the standing severity stay.
-    pub fn gap(&mut self) {
-        self.window.clear();
-        self.history.clear();
-        self.averages.gap(self.layout);
-        self.latch = Latch::holding(self.latch.standing);
-        self.channels.iter_mut().for_each(|state| state.level = f32::NAN);
+    /// Marks a break in the samples. The long averages and the episode stay.
+    pub fn gap(&mut self, detector: &Detector) {
+        self.follower.gap();
+        self.scores.clear();
+        detector.board.gap(&mut self.charts);
     }
 
     /// What stands, after the on- and off-delays.
     pub fn severity(&self) -> Option<Severity> {
-        self.latch.standing
+        self.episode.as_ref().map(|episode| episode.severity)
     }
 
-    /// Adopts a severity from before a restart, reload or change of mode. It clears only once
-    /// the averages are full, or recalled, and enough samples have been scored as normal.
-    pub fn hold(&mut self, standing: Option<Severity>) {
-        self.latch = Latch::holding(standing);
-        self.adopted = standing.is_some();
+    pub fn blamed(&self) -> impl Iterator<Item = Blame> {
+        self.episode.iter().flat_map(|episode| episode.blamed())
+    }
+
+    /// Makes the episode agree with an alarm from before a restart or a reload, or with there
+    /// being none. Averages that were saved during an episode which has since cleared are dropped.
+    pub fn adopt(&mut self, detector: &Detector, standing: Option<(Severity, &[Blame])>) {
+        let saved = self.episode.take().map(|episode| *episode);
+        if saved.is_some() && standing.is_none() {
+            self.charts = detector.board.start();
+        }
+        self.episode = standing.map(|standing| {
+            Box::new(Episode::adopt(saved, standing, &detector.model.expectation, &detector.rules))
+        });
+    }
+
+    /// Takes up having been outside the trained context, so that only rows inside it end that.
+    pub fn adopt_excursion(&mut self) {
+        if !self.excursion.stands {
+            self.excursion = Excursion::STANDING;
+        }
+    }
+
+    /// Every channel that can be blamed, largest share first; the shares add up to 1.
+    pub fn explain(&self, detector: &Detector) -> Vec<Contribution> {
+        let readings: Vec<f64> = self.sensors.iter().map(|sensor| sensor.reading).collect();
+        let scene = Scene {
+            expectation: &detector.model.expectation,
+            board: &detector.board,
+            rules: &detector.rules,
+            episode: self.episode.as_deref(),
+            charts: &self.charts,
+            ratios: &self.latest[0],
+            deviations: &self.latest[1],
+            expected: &self.latest[2],
+            recent: &self.recent,
+            readings: &readings,
+        };
+        scene.explain()
     }
 
     /// Every kept component at the latest scored row.
     pub fn components(&self) -> Vec<ComponentTrace> {
-        self.history.traces()
+        self.scores.traces()
     }
 
     /// The channels that have been stuck for longer than training makes plausible.
     pub fn frozen(&self, detector: &Detector) -> Vec<usize> {
-        let channels = self.channels.iter().zip(&detector.model.profiles).enumerate();
-        channels.filter(|(_, (state, it))| state.is_frozen(it)).map(|(index, _)| index).collect()
+        let channels = &detector.model.expectation.channels;
+        (0..channels.len()).filter(|&at| self.sensors[at].is_frozen(&channels[at])).collect()
+    }
+
+    /// The context that is outside its trained range, each with its reading and that range.
+    pub fn outside_context(&self, detector: &Detector) -> Vec<(usize, f64, [f64; 2])> {
+        let readings: Vec<f64> = self.sensors.iter().map(|sensor| sensor.reading).collect();
+        let channels = detector.model.expectation.channels.iter().enumerate();
+        let outside = channels.filter(|(at, it)| {
+            it.role == Role::Context && it.beyond_range(it.scale.level(&readings, *at)) > 0.0
+        });
+        outside
+            .map(|(at, it)| (at, readings[at], it.range.map(|end| it.scale.reading(end))))
+            .collect()
     }
 
     pub fn memory(&self) -> Memory {
-        Memory { averages: self.averages.clone() }
+        let (charts, episode) = (self.charts.clone(), self.episode.as_deref().cloned());
+        Memory(Version::Second { charts, episode, excursion: self.excursion })
     }
 
-    /// Takes up the long averages again, unless they are of another shape.
+    /// Takes up the averages and the episode again, unless they are of another shape.
     pub fn recall(&mut self, detector: &Detector, memory: &Memory) {
-        if memory.averages.fits(detector.loads.layout) {
-            self.averages = memory.averages.clone();
-            self.averages.gap(self.layout);
+        match &memory.0 {
+            Version::Second { charts, episode, excursion } => {
+                let Some(charts) = detector.board.recall(charts) else { return };
+                let episode = episode.clone().filter(|it| it.is_sound(self.sensors.len()));
+                (self.charts, self.episode) = (charts, episode.map(Box::new));
+                self.excursion = *excursion;
+            }
+            Version::First { averages } => {
+                averages.restore(&detector.model, &detector.board, &mut self.charts);
+            }
         }
-    }
-}
-
-/// Whether a row, or its residual, is far out mostly for its older samples, as it is after a spike.
-fn is_echo(row: &[f32], width: usize) -> bool {
-    let fair_share = dot(row, row) * width as f32 / row.len() as f32;
-    2.0 * dot(&row[..width], &row[..width]) < fair_share
-}
-
-impl Readings {
-    /// Too few channels are believed to estimate the rest from.
-    fn too_few(&self, width: usize) -> bool {
-        2 * (self.missing + self.doubtful) > width
+        self.gap(detector);
     }
 }

@@ -15,6 +15,8 @@ pub struct Shared {
     pub scratch: Scratch,
     /// A frame's values in the order of one mode's model.
     pub picked: Vec<f64>,
+    /// A frame's values without its error codes.
+    pub masked: Vec<f64>,
     pub keeps_recent: bool,
 }
 

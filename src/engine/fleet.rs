@@ -60,7 +60,7 @@ impl Device {
             monitor: monitors[self.monitor?].key.clone(),
             pace: self.pulse.pace,
             fingerprint: judge.profile.fingerprint,
-            averages: judge.memories(),
+            averages: judge.condition.memories(),
         })
     }
 }

@@ -4,13 +4,14 @@ use std::{collections::VecDeque, sync::Arc};
 
 use super::{
     Mode, Profile, Sample, Scored, blame,
+    condition::Condition,
     context::Context,
     quality::{Quality, UNSCORED_ROWS},
     snapshot::Point,
 };
 use crate::{
     alarm::{Book, Kind},
-    detect::{Memory, Score, Severity, Tracker},
+    detect::{Score, Tracker},
     signal::{
         align::Frame,
         operation::{Gate, Phase, mode_code},
@@ -27,6 +28,7 @@ pub struct Judge {
     pub profile: Arc<Profile>,
     pub scores_every: Micros,
     pub quality: Quality,
+    pub condition: Condition,
     pub phase: Phase,
     /// The last text on the mode channel.
     pub mode_text: String,
@@ -38,11 +40,8 @@ pub struct Judge {
     /// When the run channel last reported.
     pub run_reported: Option<Time>,
     gate: Gate,
-    /// One for each mode, from its first use.
-    trackers: Box<[Option<Tracker>]>,
     /// The mode of the last frame, if it reached a tracker.
     current: Option<usize>,
-    severity: Option<Severity>,
     unscored_rows: u32,
     next_scores: Micros,
     next_point: Micros,
@@ -52,8 +51,7 @@ impl Judge {
     pub fn new(name: Arc<str>, profile: Arc<Profile>, scores_every: Micros, book: &Book) -> Self {
         Self {
             quality: Quality::new(&profile, book.active(&name, Kind::Data)),
-            severity: book.active(&name, Kind::Condition).map(|event| event.severity),
-            trackers: profile.modes.iter().map(|_| None).collect(),
+            condition: Condition::new(profile.modes.len(), book.standing(&name)),
             name,
             profile,
             scores_every,
@@ -72,27 +70,24 @@ impl Judge {
         }
     }
 
-    pub fn memories(&self) -> Vec<Option<Memory>> {
-        self.trackers.iter().map(|tracker| tracker.as_ref().map(Tracker::memory)).collect()
-    }
-
-    pub fn recall(&mut self, memories: &[Option<Memory>]) {
-        for ((tracker, mode), memory) in
-            self.trackers.iter_mut().zip(&self.profile.modes).zip(memories)
-        {
-            if let Some(memory) = memory {
-                tracker.insert(Tracker::new(&mode.detector)).recall(&mode.detector, memory);
-            }
-        }
-    }
-
     /// The mode and tracker of the last frame.
     pub fn tracking(&self) -> Option<(&Mode, &Tracker)> {
         let index = self.current?;
-        Some((&self.profile.modes[index], self.trackers[index].as_ref()?))
+        Some((&self.profile.modes[index], self.condition.tracker(index)?))
     }
 
     pub fn take(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
+        if !self.profile.error_codes.finds_any(frame.values) {
+            return self.judge(frame, context);
+        }
+        let mut masked = std::mem::take(&mut context.shared.masked);
+        frame.values.clone_into(&mut masked);
+        self.profile.error_codes.apply(&mut masked);
+        self.judge(Frame { values: &masked, ..frame }, context);
+        context.shared.masked = masked;
+    }
+
+    fn judge(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
         self.has_new_row |= self.time != Some(frame.time);
         let step = self.time.replace(frame.time).map_or(0, |before| frame.time - before);
         context.shared.counts.gaps += u64::from(frame.after_gap);
@@ -156,12 +151,12 @@ impl Judge {
         context: &mut Context<'_>,
     ) -> Option<Score> {
         let mode = &self.profile.modes[index];
-        let tracker = self.trackers[index].get_or_insert_with(|| Tracker::new(&mode.detector));
+        let tracker = self.condition.tracker_mut(index, mode);
         if frame.after_gap || self.current != Some(index) {
-            tracker.gap();
+            tracker.gap(&mode.detector);
         }
-        if self.current != Some(index) && tracker.severity() != self.severity {
-            tracker.hold(self.severity);
+        if self.quality.is_outside_context() {
+            tracker.adopt_excursion();
         }
         let shared = &mut *context.shared;
         let sample = match &mode.picks {
@@ -172,23 +167,21 @@ impl Judge {
             }
             None => &frame.values[..mode.detector.model().channels().len()],
         };
-        let score = tracker.step(&mode.detector, &mut shared.scratch, sample);
-        if let Some(score) = score {
-            let slot = |channel: usize| mode.picks.as_ref().map_or(channel, |picks| picks[channel]);
-            self.quality.set_frozen(score.frozen, || {
-                tracker.frozen(&mode.detector).into_iter().map(slot).collect()
-            });
-        }
-        // An alarm is never stepped down to a warning: it stands until the machine is normal.
-        let severity =
-            tracker.severity().map(|severity| severity.max(self.severity.unwrap_or(severity)));
-        if severity != self.severity {
-            self.severity = severity;
-            let finding =
-                severity.map(|severity| blame::finding(&self.profile, mode, tracker, severity));
+        let score = tracker.step(&mode.detector, &mut shared.scratch, sample)?;
+        let slot = |channel: usize| mode.picks.as_ref().map_or(channel, |picks| picks[channel]);
+        self.quality.set_frozen(score.frozen, || {
+            tracker.frozen(&mode.detector).into_iter().map(slot).collect()
+        });
+        self.quality.set_outside_context(score.is_outside_context, || {
+            blame::outside_context(mode, tracker)
+        });
+        if score.is_call {
+            let finding = self.condition.call(&self.profile, index);
             context.settle(&self.name, Kind::Condition, frame.time, finding);
+        } else if self.condition.clears() {
+            context.settle(&self.name, Kind::Condition, frame.time, None);
         }
-        score
+        Some(score)
     }
 
     fn report(&mut self, time: Time, context: &mut Context<'_>) {
@@ -212,7 +205,8 @@ impl Judge {
             tracker,
             due,
         });
-        context.out.sample(&Sample { device: &self.name, time, scored, severity: self.severity });
+        let severity = self.condition.severity;
+        context.out.sample(&Sample { device: &self.name, time, scored, severity });
     }
 
     fn remember(&mut self, point: Point, steady: Micros) {

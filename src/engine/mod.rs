@@ -2,6 +2,7 @@
 
 mod admission;
 mod blame;
+mod condition;
 mod context;
 mod fleet;
 mod intake;
@@ -76,6 +77,7 @@ impl Engine {
             counts: Counts::default(),
             scratch: Default::default(),
             picked: Vec::new(),
+            masked: Vec::new(),
             keeps_recent: false,
         };
         let mut engine = Self {
@@ -107,7 +109,7 @@ impl Engine {
             if let Some(pipeline) =
                 pipeline.filter(|pipeline| pipeline.judge.profile.fingerprint == kept.fingerprint)
             {
-                pipeline.judge.recall(&kept.averages);
+                pipeline.judge.condition.recall(kept.averages.clone());
             }
         }
         engine.resume_crowds();

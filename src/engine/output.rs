@@ -78,7 +78,8 @@ pub trait Output {
     fn needs_birth(&mut self, _node: &str) {}
 }
 
-/// From 100, well within every limit, through 50 at the nearest limit, down to 0.
-pub fn health(load: f64) -> f64 {
-    100.0 / (1.0 + load.powi(4))
+/// From 100, well within every limit, through 50 at the nearest limit. Beyond that it halves each
+/// time a fault grows fourfold.
+pub fn health(ratio: f64) -> f64 {
+    if ratio <= 1.0 { 100.0 / (1.0 + ratio.powi(6)) } else { 50.0 / ratio.sqrt() }
 }

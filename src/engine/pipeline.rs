@@ -60,7 +60,7 @@ impl Pipeline {
             return self;
         }
         if old.fingerprint == new.fingerprint {
-            judge.recall(&self.judge.memories());
+            judge.condition.recall(self.judge.condition.memories());
         }
         judge.recent = std::mem::take(&mut self.judge.recent);
         if same_frames {

@@ -6,8 +6,10 @@ use foldhash::HashMap;
 
 use crate::{
     detect::{Detector, Settings},
+    names::find_name,
     signal::{
         align::Timing,
+        error_code::{ErrorCode, Mask},
         operation::{Operation, RunCondition, Slots},
         stream::{Analyser, Waveform},
     },
@@ -23,6 +25,8 @@ pub struct Tuning {
     pub settle: Option<Length>,
     pub wait: Option<Length>,
     pub by_exception: Option<bool>,
+    /// Beside those that the model knows.
+    pub error_codes: Vec<ErrorCode>,
     /// By component number, from 1.
     pub component_names: Vec<(usize, String)>,
 }
@@ -58,6 +62,7 @@ pub struct Profile {
     pub inputs: Vec<String>,
     pub modes: Vec<Mode>,
     pub(super) gate_slots: Slots,
+    pub(super) error_codes: Mask,
     pub(super) by_name: HashMap<Box<[u8]>, Input>,
     pub(super) waveforms: Vec<WaveformInput>,
 }
@@ -105,6 +110,12 @@ impl Profile {
             waveforms.push(WaveformInput { waveform: waveform.clone(), slots: used });
         }
         let gate_slots = operation.slots(|name| slots.get(name).copied());
+        let found = trained.variants.iter().flat_map(|it| &it.model.diagnostics().error_codes);
+        let codes = trained.error_codes.iter().chain(found).chain(&tuning.error_codes);
+        let error_codes = Mask::new(codes, inputs.len(), |name| {
+            find_name(name, inputs.iter().map(String::as_str))
+                .map_err(|why| format!("for an error code, the model has {why}"))
+        })?;
         Ok(Self {
             trained,
             fingerprint,
@@ -114,6 +125,7 @@ impl Profile {
             inputs,
             modes,
             gate_slots,
+            error_codes,
             by_name,
             waveforms,
         })

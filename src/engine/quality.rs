@@ -30,6 +30,8 @@ pub struct Quality {
     unknown_mode: Option<String>,
     /// The step between samples, while that or something else keeps them from being scored.
     not_scored: Option<Micros>,
+    /// In words, and the channels.
+    outside_context: Option<(String, Vec<String>)>,
     /// Whether `finding` may have changed.
     pub changed: bool,
 }
@@ -55,6 +57,9 @@ impl Quality {
                 quality.inherited = slots.filter(named).map(|slot| (slot, None)).collect()
             }
             Some(Cause::NotScored) => quality.not_scored = Some(0),
+            Some(Cause::OutsideContext) => {
+                quality.outside_context = Some((event.message.clone(), event.channels.clone()))
+            }
             _ => {}
         }
         quality
@@ -106,6 +111,16 @@ impl Quality {
         self.not_scored = step;
     }
 
+    pub fn is_outside_context(&self) -> bool {
+        self.outside_context.is_some()
+    }
+
+    pub fn set_outside_context(&mut self, is: bool, tell: impl FnOnce() -> (String, Vec<String>)) {
+        if is != self.is_outside_context() {
+            (self.outside_context, self.changed) = (is.then(tell), true);
+        }
+    }
+
     pub fn finding(&self, profile: &Profile) -> Option<Finding> {
         let bad =
             profile.sources_of((0..self.channels.len()).filter(|&slot| self.channels[slot].bad));
@@ -152,6 +167,9 @@ impl Quality {
                 false => "not watched: too much data is missing, or its times jump".into(),
             };
             faults.push((Cause::NotScored, message, Vec::new()));
+        }
+        if let Some((message, channels)) = self.outside_context.clone() {
+            faults.push((Cause::OutsideContext, message, channels));
         }
         let message = faults.iter().map(|fault| fault.1.as_str()).collect::<Vec<_>>().join("; ");
         let cause = faults.first()?.0;

@@ -24,7 +24,7 @@ impl Point {
     pub(super) fn new(time: Time, score: Score) -> Self {
         Self {
             time: (time.0 / SECOND) as u32,
-            health: health(score.load) as f32,
+            health: health(score.ratio) as f32,
             t2: score.t2 as f32,
             spe: score.spe as f32,
         }
@@ -176,7 +176,7 @@ impl Engine {
             health: judge
                 .and_then(|judge| judge.score)
                 .filter(|_| self.is_heard(device))
-                .map(|score| health(score.load).round()),
+                .map(|score| health(score.ratio).round()),
             time: judge.and_then(|judge| judge.time),
             mode: judge.and_then(|judge| judge.tracking()?.0.name.clone()),
             alarms: alarms.filter(|event| event.state != State::Normal).cloned().collect(),

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     decode::{Batch, Decoder, Format, Notice, Reading, Source, Value, scalar::finite},
     limits,
-    model::{Channel, ChannelKind},
     names::count,
+    signal::channel::{Channel, ChannelKind},
     signal::{
         align::Cell,
         operation::mode_code,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{assets, chart_time, embedded, local, percent, rounded, zone_name};
 use crate::{
     alarm::Contributor,
-    backtest::{Backtest, Episode, Track},
+    backtest::{Backtest, Episode, Stage, Track},
     names::{count, figure},
     time::{DAY, Length, Time},
 };
@@ -29,6 +29,11 @@ impl Episode {
         if self.alarm.is_some() { "alarm" } else { "warning" }
     }
 
+    /// A warning that becomes an alarm counts once.
+    fn calls(&self) -> usize {
+        1 + self.stages.iter().filter(|stage| !stage.is_escalation).count()
+    }
+
     fn course(&self, track: &Track) -> String {
         let lasted = lasted(self.start, self.end, track);
         match self.alarm.filter(|alarm| *alarm > self.start) {
@@ -37,6 +42,13 @@ impl Episode {
             }
             None => format!("{lasted} ({})", self.severity()),
         }
+    }
+}
+
+impl Stage {
+    fn told(&self, zone: &TimeZone) -> String {
+        let what = if self.is_escalation { "became an alarm" } else { "called again" };
+        format!("{}  {what}: {}", local(self.time, zone), self.message)
     }
 }
 
@@ -101,7 +113,7 @@ fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
         }
         None => "Operators would have had no warning and no alarm about the machine.".into(),
         Some((track, first)) => {
-            let times = count(episodes.count(), "time");
+            let times = count(episodes.map(|(_, episode)| episode.calls()).sum(), "time");
             format!(
                 "Operators would have been called {times}, first for {} at {}.",
                 track.device,
@@ -148,6 +160,9 @@ pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
                 episode.course(track),
                 episode.message
             ));
+            let stages = episode.stages.iter().take(EPISODES_PRINTED);
+            lines.extend(stages.map(|stage| format!("    {}", stage.told(zone))));
+            lines.extend(more(episode.stages.len(), EPISODES_PRINTED));
         }
         lines.extend(more(track.episodes.len(), EPISODES_PRINTED));
         for outage in track.outages.iter().take(OUTAGES_PRINTED) {

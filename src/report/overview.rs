@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{local, percent};
 use crate::{
+    detect::Sensitivity,
     engine::{Mode, Profile},
     model::{ChannelNote, Model},
     names::{count, figure, list},
@@ -118,18 +119,16 @@ impl ChannelOverview {
 }
 
 impl ModelOverview {
-    fn new(variant: &Variant, mode: &Mode) -> Self {
+    fn new(variant: &Variant, mode: &Mode, sensitivity: &[Sensitivity]) -> Self {
         let (model, diagnostics) = (&variant.model, variant.model.diagnostics());
         let channels =
-            model.channels().iter().zip(mode.detector.sensitivity()).map(|(channel, found)| {
-                ChannelOverview {
-                    name: channel.name.clone(),
-                    mean: found.mean,
-                    deviation: found.deviation,
-                    sudden: found.sudden,
-                    sustained: found.sustained,
-                    blind: found.blind,
-                }
+            model.channels().iter().zip(sensitivity).map(|(channel, found)| ChannelOverview {
+                name: channel.name.clone(),
+                mean: found.mean,
+                deviation: found.deviation,
+                sudden: found.sudden,
+                sustained: found.sustained,
+                blind: found.blind,
             });
         Self {
             mode: mode.name.clone(),
@@ -191,11 +190,17 @@ impl Overview {
     pub fn new(profile: &Profile) -> Self {
         let trained = &profile.trained;
         let mut cautions = trained.cautions.clone();
-        for mode in &profile.modes {
+        let mut models = Vec::new();
+        for (variant, mode) in trained.variants.iter().zip(&profile.modes) {
+            let sensitivity = mode.detector.sensitivity();
+            models.push(ModelOverview::new(variant, mode, &sensitivity));
             let of_mode =
                 mode.name.as_ref().map(|name| format!("Mode {name}: ")).unwrap_or_default();
             cautions.extend(
-                mode.detector.cautions().into_iter().map(|caution| format!("{of_mode}{caution}")),
+                mode.detector
+                    .cautions(&sensitivity)
+                    .into_iter()
+                    .map(|caution| format!("{of_mode}{caution}")),
             );
         }
         let mut notes = trained.notes.clone();
@@ -230,12 +235,7 @@ impl Overview {
             period: profile.timing.period,
             false_alarms_per_month: profile.tuning.detection.false_alarms_per_month,
             inputs: profile.sources(),
-            models: trained
-                .variants
-                .iter()
-                .zip(&profile.modes)
-                .map(|(variant, mode)| ModelOverview::new(variant, mode))
-                .collect(),
+            models,
         }
     }
 

@@ -1,7 +1,9 @@
 //! From readings to rows.
 
 pub mod align;
+pub mod channel;
 mod clock;
+pub mod error_code;
 mod join;
 pub mod lag;
 pub mod operation;

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{
     align::{Aligner, Cell, Frame, GAP_PERIODS, Timing, moments},
+    channel::Channel,
     stream::Waveform,
 };
-use crate::{
-    model::Channel,
-    time::{Length, Micros, Now, SECOND, Time},
-};
+use crate::time::{Length, Micros, Now, SECOND, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct Series {
@@ -31,14 +29,12 @@ impl Series {
         &self.values[index * self.channels.len()..][..self.channels.len()]
     }
 
-    /// The column of a channel; letter case counts only where it tells two apart.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.channels.iter().map(|channel| channel.name.as_str())
+    }
+
     pub fn column(&self, name: &str) -> Option<usize> {
-        let exact = self.channels.iter().position(|channel| channel.name == name);
-        exact.or_else(|| {
-            self.channels
-                .iter()
-                .position(|channel| channel.name.to_lowercase() == name.to_lowercase())
-        })
+        crate::names::position(name, self.names())
     }
 
     /// Whether a break lies between row `index` and the one before.

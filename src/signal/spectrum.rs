@@ -8,7 +8,7 @@ use realfft::num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Channel, ChannelKind};
+use super::channel::{Channel, ChannelKind};
 
 const SUMMARIES: [&str; 5] = ["rms", "peak", "crest factor", "kurtosis", "velocity rms"];
 const WINDOWS: Range<usize> = 16..(1 << 20) + 1;

@@ -1,16 +1,20 @@
 //! From histories to a model for each mode.
 
+mod rows;
 mod stops;
 
 use std::{borrow::Cow, sync::Arc};
 
+use rows::History;
+
 use crate::{
+    fit::{self, FitOptions, TrainingData},
     limits,
-    model::{self, FitOptions, TrainingData},
-    names::{closest, count, list},
+    names::{count, find_name, list},
     signal::{
         align::Timing,
-        operation::{Gate, Operation, Phase},
+        error_code::{ErrorCode, Mask},
+        operation::{Operation, Phase},
         series::Series,
     },
     trained::{FORMAT_VERSION, Trained, Variant},
@@ -21,6 +25,7 @@ pub struct Recipe {
     pub fit: FitOptions,
     pub operation: Operation,
     pub ignore: Vec<String>,
+    pub error_codes: Vec<ErrorCode>,
 }
 
 /// One model from the histories of one or more like machines.
@@ -34,15 +39,25 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         ));
     }
     let (mut series, firsts) = pool(histories)?;
-    let mut operation = recipe.operation.clone();
+    let Recipe { fit: mut options, mut operation, mut error_codes, .. } = recipe.clone();
     let named = [
         operation.run_when.as_mut().map(|when| &mut when.channel),
         operation.mode.as_mut().map(|mode| &mut mode.channel),
     ];
-    for name in named.into_iter().flatten() {
+    let coded = error_codes.iter_mut().map(|code| code.channel.as_mut());
+    let named = named.into_iter().chain(coded).flatten();
+    for name in named.chain(&mut options.context).chain(&mut options.angles) {
         *name = series.channels[column(&series, name)?].name.clone();
     }
-    let phases = phases(&series, &firsts, &operation, &timing);
+    let width = series.channels.len();
+    let mask = Mask::new(&error_codes, width, |name| column(&series, name))?;
+    if !error_codes.is_empty() {
+        let found = series.values.chunks_mut(width).map(|row| mask.apply(row)).sum();
+        let codes = list(&error_codes.iter().map(ErrorCode::to_string).collect::<Vec<_>>());
+        notes.push(format!("Declared error codes: {codes}; found in {}.", count(found, "reading")));
+    }
+    let history = History { series: &series, firsts: &firsts, timing };
+    let phases = history.phases(&operation);
     let mut ignored =
         recipe.ignore.iter().map(|name| column(&series, name)).collect::<Result<Vec<_>, _>>()?;
     ignored.extend(
@@ -59,9 +74,10 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
             format!("{} only counts the rows, so it is left out.", series.channels[column].name)
         }));
         ignored.extend(counters);
-        cautions.extend(operation.run_when.is_none().then(|| stops::propose(&series)).flatten());
+        notes.extend(stops::propose(&history, &operation, options.lags));
     }
     series.retain_channels(|column| !ignored.contains(&column));
+    let history = History { series: &series, firsts: &firsts, timing };
 
     let idle = phases.iter().filter(|phase| !matches!(phase, Phase::Running(_))).count();
     if idle > 0 {
@@ -70,16 +86,18 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
             count(idle, "row")
         ));
     }
-    let mut variants = Vec::new();
-    let mut failures = Vec::new();
+    let (mut variants, mut failures, mut scored) = (Vec::new(), Vec::new(), 0);
     for mode in modes(&phases)? {
         let mode_name = operation.mode.as_ref().map(|channel| {
             series.mode_names.get(&(mode as u64)).cloned().unwrap_or_else(|| channel.describe(mode))
         });
         let rows: Vec<usize> =
             (0..phases.len()).filter(|&row| phases[row] == Phase::Running(mode)).collect();
-        match (fit(&series, &rows, &firsts, &timing, &recipe.fit), &mode_name) {
-            (Ok(variant), _) => variants.push(Variant { mode, mode_name, ..variant }),
+        match (fit(&history, &rows, &options), &mode_name) {
+            (Ok(variant), _) => {
+                scored += history.scored(&rows, &variant.model);
+                variants.push(Variant { mode, mode_name, ..variant });
+            }
             (Err(why), Some(name)) => failures.push(format!("Mode {name} has no model: {why}")),
             (Err(why), None) => failures.push(why),
         }
@@ -88,12 +106,27 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         return Err(failures.join("\n"));
     }
     cautions.extend(failures);
+    let share = 100.0 * scored as f64 / phases.len() as f64;
+    let share = format!("It would score {:.1}% of these rows.", (10.0 * share).floor() / 10.0);
+    match 2 * scored < phases.len() - idle {
+        true => cautions.push(format!(
+            "{share} The others follow gaps too closely, or lack most channels: use fewer lags, or a \
+             longer --period."
+        )),
+        false => notes.push(share),
+    }
+    let is_used = |name: &String| {
+        let channels = variants.iter().flat_map(|variant| variant.model.channels());
+        channels.map(|it| it.name.as_str()).chain(operation.channels()).any(|it| it == name)
+    };
+    error_codes.retain(|code| code.channel.iter().all(is_used));
     Ok(Trained {
         format_version: FORMAT_VERSION,
         timing,
         waveforms: series.waveforms,
         wav_scale: 1.0,
         operation,
+        error_codes,
         notes,
         cautions,
         variants,
@@ -101,14 +134,7 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
 }
 
 fn column(series: &Series, name: &str) -> Result<usize, String> {
-    series.column(name.trim()).ok_or_else(|| {
-        let names: Vec<&str> =
-            series.channels.iter().map(|channel| channel.name.as_str()).collect();
-        match closest(name, names.iter().copied()) {
-            Some(meant) => format!("the data has no channel `{name}`; did you mean `{meant}`?"),
-            None => format!("the data has no channel `{name}`; it has {}", list(&names)),
-        }
-    })
+    find_name(name, series.names()).map_err(|why| format!("the data has {why}"))
 }
 
 /// All rows in one series, and the first row of each device and after each known break.
@@ -143,17 +169,6 @@ fn pool(histories: Vec<Series>) -> Result<(Series, Vec<usize>), String> {
     Ok((pooled.ok_or("there is no data")?, firsts))
 }
 
-fn phases(series: &Series, firsts: &[usize], operation: &Operation, timing: &Timing) -> Vec<Phase> {
-    let (slots, mut gate) = (operation.slots(|name| series.column(name)), Gate::default());
-    let phase = |row: usize| {
-        if firsts.binary_search(&row).is_ok() {
-            gate = Gate::default();
-        }
-        gate.step(operation, slots, timing.gap.0, series.times[row], series.row(row))
-    };
-    (0..series.times.len()).map(phase).collect()
-}
-
 fn modes(phases: &[Phase]) -> Result<Vec<f64>, String> {
     let mut modes = Vec::new();
     for phase in phases {
@@ -185,31 +200,21 @@ fn counts_rows(series: &Series, column: usize) -> bool {
             .all(|row| series.row(row)[column] - series.row(row - 1)[column] == 1.0)
 }
 
-fn fit(
-    series: &Series,
-    rows: &[usize],
-    firsts: &[usize],
-    timing: &Timing,
-    options: &FitOptions,
-) -> Result<Variant, String> {
+fn fit(history: &History<'_>, rows: &[usize], options: &FitOptions) -> Result<Variant, String> {
+    let History { series, timing, .. } = history;
     let values: Cow<'_, [f64]> = match rows.len() == series.times.len() {
         true => series.values.as_slice().into(),
         false => rows.iter().flat_map(|&row| series.row(row)).copied().collect(),
     };
     let time = |index: usize| series.times[rows[index.min(rows.len() - 1)]];
-    let follows_a_gap = |&index: &usize| {
-        rows[index] != rows[index - 1] + 1
-            || firsts.binary_search(&rows[index]).is_ok()
-            || time(index) - time(index - 1) > timing.gap.0
-    };
-    let starts: Vec<usize> = (1..rows.len()).filter(follows_a_gap).collect();
+    let starts = history.starts(rows);
     let data = TrainingData {
         channels: &series.channels,
         values: &values,
         starts: &starts,
         period_seconds: timing.period.0 as f64 / 1e6,
     };
-    let model = model::fit(&data, options).map_err(|error| error.to_string())?;
+    let model = fit::fit(&data, options).map_err(|error| error.to_string())?;
     let diagnostics = model.diagnostics();
     Ok(Variant {
         mode: 0.0,

@@ -1,15 +1,23 @@
 //! Notices that a machine stood still during its training data.
 
+use super::rows::History;
 use crate::{
-    model::ChannelKind,
+    fit::Lags,
     names::{count, figure},
-    signal::series::Series,
-    time::{MINUTE, Micros},
+    signal::channel::ChannelKind,
+    signal::{
+        operation::{Operation, Phase},
+        series::Series,
+    },
+    time::{Length, MINUTE, Micros},
 };
 
 const ROWS_LOOKED_AT: usize = 1000;
 /// How many of its running deviations a channel must fall by.
 const CLEAR_FALL: f64 = 8.0;
+
+/// Advice that leaves fewer rows, or under half of those in which the machine runs, is not given.
+const FEWEST_LEFT: usize = 100;
 
 const RUN_WORDS: [&str; 6] = ["rpm", "speed", "running", "drehzahl", "vitesse", "velocidad"];
 
@@ -25,8 +33,9 @@ struct Fall {
     low: Vec<bool>,
 }
 
-/// A sentence that proposes a run condition, if the data shows stops.
-pub fn propose(series: &Series) -> Option<String> {
+/// A sentence that proposes a run condition, if the data shows stops and that would serve.
+pub fn propose(history: &History<'_>, operation: &Operation, lags: Lags) -> Option<String> {
+    let series = Some(history.series).filter(|_| operation.run_when.is_none())?;
     let stride = series.times.len().div_ceil(ROWS_LOOKED_AT).max(1);
     let candidates = (0..series.channels.len())
         .filter(|&column| series.channels[column].kind != ChannelKind::Band);
@@ -54,14 +63,31 @@ pub fn propose(series: &Series) -> Option<String> {
     let rows: Vec<usize> = (0..series.times.len()).collect();
     let is_stopped = |row: &usize| series.row(*row)[best.column] <= best.middle;
     let runs: Vec<&[usize]> = rows.split(is_stopped).filter(|run| !run.is_empty()).collect();
+    let running: usize = runs.iter().map(|run| run.len()).sum();
+    // Enough digits to keep it between the two levels.
+    let digits = (best.threshold / (best.middle - best.threshold)).abs().log10().clamp(0.0, 12.0);
+    let threshold = figure(best.threshold, digits as usize + 3);
+    let condition = format!("{} > {threshold}", series.channels[best.column].name);
+    let minutes =
+        std::iter::successors(Some(settling_time(series, &runs) / MINUTE + 1), |minutes| {
+            (*minutes > 0).then_some(minutes / 2)
+        });
+    let tried = |minutes: Micros| {
+        let (run_when, settle) = (condition.parse().ok(), Length(minutes * MINUTE));
+        let phases = history.phases(&Operation { run_when, settle, ..operation.clone() });
+        let mut left = rows.clone();
+        left.retain(|&row| matches!(phases[row], Phase::Running(_)));
+        let left =
+            history.lagged(&left, if let Lags::Count(lags) = lags { lags } else { 1 }).count();
+        (left >= FEWEST_LEFT.max(running / 2) && left <= running).then_some((minutes, left))
+    };
+    let (minutes, left) = { minutes }.find_map(tried)?;
     Some(format!(
-        "The machine seems to stand still in {}, and that is no state to learn. Train again with \
-     --run-when \"{} > {}\" --settle {}m. A fault that brings that channel so low will look like a \
-     stop, so speed or a running flag serves best.",
-        count(rows.iter().filter(|row| is_stopped(row)).count(), "row"),
-        series.channels[best.column].name,
-        figure(best.threshold, 3),
-        settling_time(series, &runs) / MINUTE + 1
+        "The machine seems to stand still in {}, which it has learned as normal. To watch it only \
+         while it runs, train with --run-when \"{condition}\" --settle {minutes}m, which leaves {}. A \
+         fault that brings that channel so low would then look like a stop.",
+        count(rows.len() - running, "row"),
+        count(left, "row"),
     ))
 }
 

@@ -53,7 +53,7 @@ fn delays_can_be_set() {
 fn a_gap_empties_the_window_but_keeps_the_severity() {
     let mut device = Device::new(&train(&pump(1, 5000)));
     device.changes(&stepped(pump(2, 50), 1, 3.0));
-    device.tracker.gap();
+    device.tracker.gap(&device.detector);
     let scored: Vec<_> = pump(3, 4).iter().map(|row| device.step(row).is_some()).collect();
     assert_eq!(scored, [false, false, true, true]);
     assert_eq!(device.tracker.severity(), Some(Alarm));
@@ -67,14 +67,15 @@ fn a_faint_warning_survives_a_restart_and_clears_once_mended() {
     let mut before = Device::new(&model);
     assert_eq!(story(&before.changes(&faint(2))), [Some(Warning)]);
     let file = serde_json::to_string(&before.tracker.memory()).unwrap();
+    let blamed: Vec<_> = before.tracker.blamed().collect();
     let other_shape = Device::new(&train(&normal_plant(1, 20, 200))).tracker.memory();
     let memories: [Memory; 2] = [serde_json::from_str(&file).unwrap(), other_shape];
     for (memory, recalled) in memories.iter().zip([true, false]) {
         let mut after = Device::new(&model);
         after.tracker.recall(&after.detector, memory);
-        after.tracker.hold(Some(Warning));
-        let load = faint(3)[..3].iter().filter_map(|row| after.step(row)).last().unwrap().load;
-        assert_eq!(load > 1.0, recalled);
+        after.tracker.adopt(&after.detector, Some((Warning, &blamed)));
+        let ratio = faint(3)[..3].iter().filter_map(|row| after.step(row)).last().unwrap().ratio;
+        assert_eq!(ratio > 1.0, recalled);
         after.stays_as_it_is(&faint(4));
         assert_eq!(story(&after.changes(&pump(5, 1000))), [None]);
     }

@@ -62,8 +62,8 @@ fn the_default_rate_holds_on_many_hard_channels() {
 #[test]
 fn a_record_with_few_swings_of_its_load_is_pointed_out() {
     let is_pointed_out = |rows| {
-        let detector = Device::new(&train(&machine("slow-load", 1, 6, rows))).detector;
-        detector.cautions().iter().any(|it| it.contains("a few swings of a slow load"))
+        let device = Device::new(&train(&machine("slow-load", 1, 6, rows)));
+        device.cautions().iter().any(|it| it.contains("a few swings of a slow load"))
     };
     assert_eq!([1000, 100_000].map(is_pointed_out), [true, false]);
 }
@@ -71,7 +71,7 @@ fn a_record_with_few_swings_of_its_load_is_pointed_out() {
 #[test]
 fn a_record_too_short_to_vouch_for_the_rate_is_pointed_out() {
     let model = train(&pump(1, 10_000));
-    let cautions = |rate| Device::with(&model, &asking(rate)).detector.cautions();
+    let cautions = |rate| Device::with(&model, &asking(rate)).cautions();
     assert!(cautions(1.0)[0].contains("one false alarm in 30 days: it covers 3 hours"));
     assert_eq!(cautions(300.0), [""; 0]);
     assert!(Detector::new(model.clone(), &asking(0.0)).is_err());

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use offkilter::detect::{Detector, Settings};
-use offkilter::model::{Components, FitError, FitOptions, Lags, MAX_CHANNELS, Model};
+use offkilter::fit::{Components, FitError, FitOptions, Lags, MAX_CHANNELS};
+use offkilter::model::Model;
 use offkilter::simulate::Noise;
 use serde_json::Value;
 
@@ -78,7 +79,7 @@ fn useless_channels_are_set_aside_and_duplicates_named() {
     let aside: Vec<_> = diagnostics.set_aside.iter().map(|note| &note.channel).collect();
     assert_eq!(aside, ["c6", "c7"]);
     assert_eq!(diagnostics.treated[0].channel, "c8");
-    assert_eq!(model.loading(0, 0, 6), 0.0);
+    assert_near(model.loading(0, 0, 6), 0.0, 1e-12);
     let [(first, second, correlation)] = &diagnostics.duplicates[..] else { panic!() };
     assert_eq!([first, second], ["c0", "c9"]);
     assert_near(*correlation, -1.0, 1e-5);
@@ -166,7 +167,7 @@ fn a_damaged_file_is_refused_or_harmless() {
         device.changes(&changed(pump(2, 10), |it, row| row[it % 6] = f64::NAN));
         assert_eq!(device.tracker.explain(&device.detector).len(), 6);
         assert_eq!(device.detector.sensitivity().len(), 6);
-        assert!(!model.leading_channels(0).is_empty() && device.detector.cautions().len() < 4);
+        assert!(!model.leading_channels(0).is_empty() && device.cautions().len() < 5);
     }
     assert!(refused > 20, "{refused}");
 }

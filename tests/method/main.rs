@@ -6,6 +6,7 @@ mod episodes;
 mod false_alarms;
 mod fitting;
 mod healthy;
+mod plants;
 mod rig;
 mod sensitivity;
 mod sensors;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use offkilter::detect::{Detector, Score, Scratch, Settings, Severity, Tracker};
-use offkilter::model::{Channel, ChannelKind, FitError, FitOptions, Model, TrainingData, fit};
+use offkilter::fit::{FitError, FitOptions, TrainingData, fit};
+use offkilter::model::Model;
+use offkilter::signal::channel::{Channel, ChannelKind};
 use offkilter::simulate::{Noise, Pump};
 
 use crate::healthy::KINDS;
@@ -102,6 +104,21 @@ impl Device {
 
     pub fn step(&mut self, sample: &[f64]) -> Option<Score> {
         self.tracker.step(&self.detector, &mut self.scratch, sample)
+    }
+
+    pub fn cautions(&self) -> Vec<String> {
+        self.detector.cautions(&self.detector.sensitivity())
+    }
+
+    /// Each call's row, and the channel that it leads with.
+    pub fn calls(&mut self, rows: &[Vec<f64>]) -> Vec<(usize, usize)> {
+        let mut calls = Vec::new();
+        for (index, row) in rows.iter().enumerate() {
+            if self.step(row).is_some_and(|score| score.is_call) {
+                calls.push((index, self.tracker.explain(&self.detector)[0].channel));
+            }
+        }
+        calls
     }
 
     /// Each change of severity, with the row that caused it.

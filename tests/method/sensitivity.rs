@@ -18,7 +18,10 @@ fn assert_claims_hold(mut healthy: impl FnMut(u64, usize) -> Rows) {
                 let rows = healthy(100 + trial as u64, 50 + within);
                 let mut device = Device::new(&model);
                 device.changes(&rows[..50]);
-                let fault = stepped(rows[50..].to_vec(), channel, share * step.unwrap());
+                let rise = if severity == Severity::Alarm { 1.0 } else { 50.0 };
+                let fault = changed(rows[50..].to_vec(), |it, row| {
+                    row[channel] += share * step.unwrap() * ((it + 1) as f64 / rise).min(1.0);
+                });
                 device.until(severity, &fault).is_some()
             });
             trials.count() as f64 / (10 * claims.len()) as f64
@@ -45,7 +48,7 @@ fn on_smooth_channels_in_units_of_all_sizes() {
 }
 
 #[test]
-fn on_channels_outside_the_pca() {
+fn on_a_wandering_channel_a_set_point_and_a_constant() {
     let mut temperature = wander(1, 0.9995);
     let mut extend =
         |rows| changed(rows, |it, row| row.extend([temperature(), (it / 4000 % 2) as f64, 20.0]));
@@ -57,7 +60,10 @@ fn on_channels_outside_the_pca() {
             [(Severity::Alarm, claim.sudden), (Severity::Warning, claim.sustained)]
         {
             let Some(step) = step else { continue };
-            let fault = stepped(extend(pump(2, 12)), channel, step);
+            let rows = if severity == Severity::Alarm { 22 } else { 1000 };
+            let fault = changed(extend(pump(2, rows)), |it, row| {
+                row[channel] += f64::from(it >= 10) * step
+            });
             assert!(Device::new(&model).until(severity, &fault).is_some(), "{channel}");
         }
     }
@@ -68,10 +74,10 @@ fn a_blind_model_is_flagged() {
     // A short record of a channel that is still warming up says little about its range.
     let mut noise = Noise::new(1);
     let rows = changed(pump(1, 200), |it, row| row[5] = it as f64 + noise.normal());
-    let detector = Device::new(&train(&rows)).detector;
-    let blind: Vec<_> = detector.sensitivity().iter().map(|claim| claim.blind).collect();
+    let device = Device::new(&train(&rows));
+    let blind: Vec<_> = device.detector.sensitivity().iter().map(|claim| claim.blind).collect();
     assert_eq!(blind, [false, false, false, false, false, true]);
-    assert!(detector.cautions()[0].contains("blind to all but gross lasting changes in c5"));
+    assert!(device.cautions()[0].contains("blind to any lasting change in c5"));
 }
 
 #[test]

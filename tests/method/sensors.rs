@@ -1,6 +1,6 @@
 //! A sensor's fault is not the machine's.
 
-use offkilter::detect::Severity;
+use offkilter::detect::{Blame, Severity};
 
 use crate::rig::*;
 
@@ -72,8 +72,9 @@ fn a_gateway_that_repeats_itself_is_frozen_and_changes_no_severity() {
         let mut device = Device::new(&model);
         let rows = pump(2, 2000);
         device.changes(&rows);
-        device.tracker.hold(standing);
-        device.stays_as_it_is(&vec![rows[1999].clone(); 1000]);
+        let blamed = [Blame { channel: 1, state: None, size: None }];
+        device.tracker.adopt(&device.detector, standing.map(|it| (it, &blamed[..])));
+        device.stays_as_it_is(&vec![rows[1999].clone(); 3000]);
         assert_eq!(device.step(&rows[1999]).unwrap().frozen, 6);
     }
 }
@@ -98,7 +99,7 @@ fn one_wild_value_raises_nothing_and_poisons_nothing() {
     });
     for row in &rows {
         let score = device.step(row);
-        assert!(score.is_none_or(|it| (it.t2 + it.spe + it.load).is_finite()));
+        assert!(score.is_none_or(|it| (it.t2 + it.spe + it.ratio).is_finite()));
         assert_eq!(device.tracker.severity(), None, "{row:?}");
     }
     assert_eq!(device.blames(&stepped(warm(pump(3, 100)), 1, 0.4)), Some(1));

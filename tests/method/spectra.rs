@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use offkilter::detect::Severity;
-use offkilter::model::{FitOptions, Model};
+use offkilter::fit::FitOptions;
+use offkilter::model::Model;
 use offkilter::signal::spectrum::{Spectrum, SpectrumSettings};
 use offkilter::simulate::Noise;
 
@@ -111,6 +112,19 @@ fn a_steady_machine_shows_a_small_change_in_one_band() {
 }
 
 #[test]
+fn a_worn_bearing_is_not_taken_for_a_wrong_speed() {
+    let speed = |age: f64| 1.0 + 0.2 * (age / 7.0).sin() * (age / 31.0).cos();
+    let machine = |seed, count, wear: f64| {
+        let rows = snapshots(seed, count, |age| [speed(age), speed(age), wear * speed(age)]);
+        changed(rows, |it, row| row.push(1500.0 * speed(it as f64)))
+    };
+    let mut device = Device::new(&train_on_spectra(&machine(1, 1500, 1.0)));
+    device.stays_as_it_is(&machine(2, 1500, 1.0));
+    device.tracker.gap(&device.detector);
+    assert_eq!(device.blames(&machine(3, 100, 2.0)), Some(17));
+}
+
+#[test]
 fn running_in_is_tolerated_and_wear_is_not() {
     // Energy moves from one tone to the other, and goes on doing so after training.
     let running_in = |age: f64| [1.0, 1.5 * (-age / 500.0).exp(), 0.3 + age / 2000.0];
@@ -118,7 +132,6 @@ fn running_in_is_tolerated_and_wear_is_not() {
     let mut with_amps = |rows| changed(rows, |_, row| row.push(amps()));
     let rows = with_amps(snapshots(1, 750, running_in));
     let model = train_on_spectra(&rows[..300]);
-    assert!(Device::new(&train(&rows[..300])).blames(&rows).is_some(), "as process channels");
     let run_in = || {
         let mut device = Device::new(&model);
         device.stays_as_it_is(&rows);

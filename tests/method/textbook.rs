@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use offkilter::model::{Components, FitOptions};
+use offkilter::fit::{Components, FitOptions};
 use offkilter::signal::lag::LagWindow;
 
 use crate::rig::*;
 
 const TEXTBOOK: FitOptions = FitOptions {
-    lags: offkilter::model::Lags::Count(2),
+    lags: offkilter::fit::Lags::Count(2),
     components: Components::Count(4),
     textbook: true,
     drop_outliers: false,
+    context: Vec::new(),
+    angles: Vec::new(),
 };
 
 fn reference_rows(count: usize) -> Rows {

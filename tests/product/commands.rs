@@ -64,7 +64,7 @@ fn without_enough_usable_data_there_is_an_error_and_the_old_model_stays() {
 fn a_model_of_a_later_release_or_a_damaged_one_is_refused() {
     let folder = Folder::with_model();
     let model = folder.read("pump.json");
-    folder.write("later.json", model.replacen("\"format_version\":1", "\"format_version\":2", 1));
+    folder.write("later.json", model.replacen("\"format_version\":2", "\"format_version\":3", 1));
     folder.write("cut.json", &model[..model.len() / 2]);
     assert_has(&folder.fails("inspect later.json"), "upgrade offkilter");
     assert_has(&folder.fails("inspect cut.json"), "damaged");
@@ -242,7 +242,7 @@ fn the_proposed_settling_time_is_measured_and_stops_do_not_shield_a_wild_value()
         format!("time,speed,amps,pressure,oil\n{}", (0..5000).map(row).collect::<String>()),
     );
     let said = folder.ok("train shifts.csv --output pump.json");
-    assert_has(&said, "taken as missing: 1, in amps");
+    assert_has(&said, "error codes, here and while watching: 32767.0 in amps");
     let minutes: u32 = said
         .split_once("\"speed > 148\" --settle ")
         .unwrap()

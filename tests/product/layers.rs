@@ -2,8 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-const PURE: [&str; 11] = [
-    "alarm", "decode", "detect", "engine", "limits", "model", "names", "signal", "time", "train",
+const PURE: [&str; 18] = [
+    "alarm",
+    "calibrate",
+    "chart",
+    "constants",
+    "decode",
+    "detect",
+    "engine",
+    "episode",
+    "expect",
+    "fit",
+    "limits",
+    "maths",
+    "model",
+    "names",
+    "signal",
+    "time",
+    "train",
     "trained",
 ];
 const ADAPTERS: [&str; 6] = ["backtest", "config", "history", "report", "simulate", "store"];

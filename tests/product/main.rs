@@ -6,6 +6,7 @@
 mod broker;
 mod commands;
 mod configuration;
+mod episodes;
 mod exports;
 mod junk;
 mod layers;
@@ -16,4 +17,5 @@ mod scenarios;
 mod silence;
 mod sparkplug;
 mod stored;
+mod training;
 mod waveforms;

@@ -20,7 +20,7 @@ use crate::{
 
 pub fn as_it_is(_: &mut Value) {}
 
-fn faulty_pump(extra: &str) -> (Bench, Machine) {
+pub fn faulty_pump(extra: &str) -> (Bench, Machine) {
     let (mut bench, mut pump) = (Bench::pumps(extra), Machine::new(2));
     bench.run("p", &mut pump, 200, 0.0, as_it_is);
     bench.run("p", &mut pump, 100, FAULT, as_it_is);

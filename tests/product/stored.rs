@@ -16,6 +16,13 @@ fn a_model_and_a_recording_of_version_1_still_give_their_alarm() {
 }
 
 #[test]
+fn a_model_of_version_2_still_gives_its_alarm() {
+    let said = Folder::new()
+        .ok(&format!("replay {VERSION_1}/plant.rec --model {VERSION_1}/../v2/model.json"));
+    ["called 1 time", "40 samples", "vib is "].iter().for_each(|part| assert_has(&said, part));
+}
+
+#[test]
 fn a_store_of_version_1_keeps_its_alarm_device_outbox_and_journal() {
     let folder = Folder::new();
     folder.write("state.db", std::fs::read(format!("{VERSION_1}/state.db")).unwrap());

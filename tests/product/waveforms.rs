@@ -31,6 +31,17 @@ fn an_alarm_names_the_band_in_hertz() {
 }
 
 #[test]
+fn among_few_bands_the_one_that_rose_is_blamed() {
+    let folder = bearing();
+    folder.ok("train healthy --output bearing.json --bands 16");
+    write_snapshots(&folder, "worn", 2, 60, 90);
+    folder.ok("replay worn --model bearing.json --events events.jsonl");
+    for event in json_lines(&folder.read("events.jsonl")) {
+        assert_eq!(event["contributors"][0]["channel"], "wave 3.2-4.0 kHz", "{event}");
+    }
+}
+
+#[test]
 fn a_wrong_sample_rate_is_refused_by_name() {
     let folder = bearing();
     write_wav(&folder, "other/20260105T000000Z.wav", 20_000, &[0; 4096]);

@@ -9,8 +9,9 @@ use super::{
 use crate::{
     history::{Options, Part},
     limits,
-    model::{Channel, ChannelKind},
+    maths::quantile::median,
     names::list,
+    signal::channel::{Channel, ChannelKind},
     signal::{
         align::Cell,
         series::{Series, timing_of_rows},
@@ -166,14 +167,15 @@ fn wide(
         (part.series.channels, part.untimed) = (channels.clone(), layout.time.is_none());
         part.series.retain_channels(keep);
         if body.has_holes {
-            settle_empty_cells(part);
+            let timing = options.target.as_ref().map(|profile| profile.timing);
+            settle_empty_cells(part, timing.map_or(options.by_exception, |it| it.by_exception));
         }
     }
     Ok(parts.into_values().collect())
 }
 
 /// An empty cell is a missing value, unless the table only shows what changed.
-fn settle_empty_cells(part: &mut Part) {
+fn settle_empty_cells(part: &mut Part, by_exception: bool) {
     let series = &mut part.series;
     let (width, rows) = (series.channels.len(), series.times.len());
     let mut empties = vec![0; width];
@@ -203,10 +205,31 @@ fn settle_empty_cells(part: &mut Part) {
         }
         (series.times, series.values) = (Vec::new(), Vec::new());
     }
-    for index in 0..series.values.len() {
-        if is_empty(series.values[index]) {
-            let held = index.checked_sub(width).filter(|_| is_sparse(&empties[index % width]));
-            series.values[index] = held.map_or(f64::NAN, |above| series.values[above]);
+    let rows = series.times.len();
+    for column in (0..width).filter(|&column| empties[column] > 0) {
+        let cell = |row: usize| row * width + column;
+        let filled: Vec<usize> =
+            (0..rows).filter(|&row| !is_empty(series.values[cell(row)])).collect();
+        let longest = match is_sparse(&empties[column]) {
+            true if by_exception => usize::MAX,
+            true => longest_hold(&filled),
+            false => 0,
+        };
+        let (mut held, mut start) = (f64::NAN, 0);
+        for end in filled.into_iter().chain([rows]) {
+            let value = if end - start > longest { f64::NAN } else { held };
+            (start..end).for_each(|row| series.values[cell(row)] = value);
+            (held, start) = (series.values.get(cell(end)).copied().unwrap_or(f64::NAN), end + 1);
         }
     }
+}
+
+/// The most empty rows over which a column with values in these rows keeps its last one. A channel
+/// that is read on a beat and then falls silent is out, however long that lasts.
+fn longest_hold(filled: &[usize]) -> usize {
+    const BEATS: usize = 20;
+    let steps = || filled.windows(2).map(|pair| pair[1] - pair[0]);
+    let usual = median(steps().map(|step| step as f64)) as usize;
+    let on_the_beat = steps().filter(|step| step.abs_diff(usual) <= usual / 2).count();
+    if on_the_beat >= BEATS.max(filled.len() * 9 / 10) { BEATS * usual } else { usize::MAX }
 }

@@ -41,7 +41,7 @@ pub struct Bench {
 
 pub const PUMPS: &str = "topic = 'plant/{device}/sensors'\nmodel = 'pump.json'\n";
 
-fn plan(folder: &Folder, monitor: &str) -> Plan {
+pub fn plan(folder: &Folder, monitor: &str) -> Plan {
     folder.write(
         "offkilter.toml",
         format!("instance = 'gw'\n[mqtt]\nurl = 'mqtt://127.0.0.1'\n[[monitor]]\n{monitor}"),

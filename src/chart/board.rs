@@ -1,0 +1,261 @@
+//! A model's charts with their limits worked out, and one device's state of them.
+//! A ratio is 0 at a statistic's typical value and 1 at its limit.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::limit::{Calibrated, Limits, Tail};
+use super::size::Sizes;
+use super::spectrum::Gauges;
+use super::{Chart, Evidence, Severity, Traits};
+use crate::constants::{HIGHEST_RATIO, NORMAL_RATIO};
+use crate::expect::Expectation;
+use crate::expect::row::{Row, Source};
+use crate::maths::lanes::{LANES, Lanes, groups, highest, lanes, larger, padded, smaller};
+
+/// What may be chosen without training again.
+pub(crate) struct Choices {
+    /// That a healthy row starts a false alarm.
+    pub chance: f64,
+    /// Charts of a lower severity are left out.
+    pub least: Severity,
+    pub on_delay: Option<u32>,
+}
+
+/// The rows for which a chart of single rows must stay over its limit. One bad sample disturbs
+/// lags + 1 rows, and heavy tails bring them in pairs.
+pub(crate) fn spike_delay(lags: usize) -> u32 {
+    2 * (lags as u32 + 1) + 1
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Board {
+    pub lines: Vec<Line>,
+    gauges: Gauges,
+    /// The least lasting change of each channel that matters, in levels.
+    smallest: Vec<Lanes>,
+    /// Infinite for a channel whose change counts even if no spectrum's does.
+    exempt: Vec<Lanes>,
+    has_context: bool,
+    /// The state of a healthy machine.
+    start: Vec<Lanes>,
+}
+
+/// One chart on the board. A statistic that is not watched has no gain.
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    pub chart: Chart,
+    pub traits: Traits,
+    pub state: Range<usize>,
+    delay: u32,
+    /// For each channel, or empty.
+    typical: Vec<Lanes>,
+    gain: Vec<Lanes>,
+    joint: (f32, f32),
+}
+
+impl Line {
+    pub fn limit(&self, channel: usize) -> Option<f32> {
+        let gain = self.gain.as_flattened().get(channel).filter(|gain| **gain > 0.0)?;
+        Some(self.typical(channel) + gain.recip())
+    }
+
+    pub fn typical(&self, channel: usize) -> f32 {
+        self.typical.as_flattened()[channel]
+    }
+
+    /// A joint statistic's typical value and limit.
+    pub fn joint(&self) -> Option<(f32, f32)> {
+        let (typical, gain) = self.joint;
+        (gain > 0.0).then(|| (typical, typical + gain.recip()))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub values: Vec<Lanes>,
+    pub sizes: Vec<Sizes>,
+    /// The smoothed errors that the gauges read.
+    moves: Vec<f32>,
+    /// For how many rows each chart has been over its limit.
+    runs: Vec<u32>,
+}
+
+/// What the charts say of a row.
+#[derive(Default)]
+pub(crate) struct Ratios {
+    /// Each channel's highest.
+    pub channels: Vec<Lanes>,
+    /// The same without the innovation's charts, into which a fault leaks from other channels.
+    pub levels: Vec<Lanes>,
+    pub highest: f32,
+    /// Whether every chart is back to normal.
+    pub is_calm: bool,
+    /// Of the charts that have been over their limits for long enough.
+    pub severity: Option<Severity>,
+    statistics: Vec<Lanes>,
+    /// The most that a ratio counts for, in any chart, in a sized one, and in one of context.
+    caps: [Vec<Lanes>; 3],
+}
+
+impl Board {
+    pub fn new(expectation: &Expectation, limits: &Limits, choices: &Choices) -> Self {
+        let (channels, mut start) = (&expectation.channels, Vec::new());
+        let line = |Calibrated { chart, channels: tails, joint }: &Calibrated| {
+            let scaled = |tail: Option<Tail>, siblings: usize| {
+                let steps = limits.steps(choices.chance, siblings);
+                tail.map_or((0.0, 0.0), |it| {
+                    (it.typical, (it.limit(steps, chart.traits()) - it.typical).recip())
+                })
+            };
+            let (traits, siblings) = (chart.traits(), tails.iter().flatten().count());
+            let each = tails.iter().map(|&tail| scaled(tail, siblings));
+            let typical = padded(each.clone().map(|it| it.0), 0.0);
+            let state = start.len()..start.len() + traits.state_rows * groups(channels.len());
+            start.resize(state.end, [0.0; LANES]);
+            chart.start(&typical, &mut start[state.clone()]);
+            let usual =
+                if traits.is_delayed { spike_delay(expectation.projection.lags()) } else { 1 };
+            let (delay, gain) =
+                (choices.on_delay.unwrap_or(usual), padded(each.map(|it| it.1), 0.0));
+            Line { chart: *chart, traits, state, delay, typical, gain, joint: scaled(*joint, 1) }
+        };
+        let mut lines: Vec<Line> = limits.charts.iter().map(line).collect();
+        lines.retain(|line| line.traits.severity >= choices.least);
+        let exempt = |channel| limits.gauges.tolerance(channel).map_or(f32::INFINITY, |_| 0.0);
+        Self {
+            lines,
+            gauges: limits.gauges.clone(),
+            smallest: padded(channels.iter().map(|it| it.smallest), 0.0),
+            exempt: padded((0..channels.len()).map(exempt), 0.0),
+            has_context: expectation.by_context.is_some(),
+            start,
+        }
+    }
+
+    /// The charts of at least this severity, with each channel judged on its own.
+    pub fn of_single_channels(&self, least: Severity) -> Self {
+        let mut lines = self.lines.clone();
+        lines.retain(|line| line.traits.severity >= least);
+        lines.iter_mut().for_each(|line| line.joint = (0.0, 0.0));
+        Self { lines, gauges: Gauges::default(), ..self.clone() }
+    }
+
+    /// The rows after which every average has met the present state of the machine.
+    pub fn longest_window(&self) -> u32 {
+        self.lines.iter().map(|line| line.traits.window).max().unwrap_or(0)
+    }
+
+    pub fn start(&self) -> State {
+        let groups = self.smallest.len();
+        State {
+            values: self.start.clone(),
+            sizes: vec![Sizes::default(); groups],
+            moves: vec![0.0; if self.gauges.0.is_empty() { 0 } else { groups * LANES }],
+            runs: vec![0; self.lines.len()],
+        }
+    }
+
+    /// A saved state, if it could be one of this board's.
+    pub fn recall(&self, saved: &State) -> Option<State> {
+        let shape = |state: &State| (state.values.len(), state.sizes.len(), state.moves.len());
+        let (fresh, numbers) = (self.start(), saved.values.as_flattened());
+        let is_sound = numbers.iter().chain(&saved.moves).all(|value| value.is_finite())
+            && saved.sizes.iter().all(Sizes::is_sound);
+        let fits = is_sound && shape(saved) == shape(&fresh);
+        fits.then(|| State { runs: fresh.runs, ..saved.clone() })
+    }
+
+    /// Only the averages span a gap.
+    pub fn gap(&self, state: &mut State) {
+        state.runs.fill(0);
+        for line in self.lines.iter().filter(|line| line.traits.window == 0) {
+            state.values[line.state.clone()].fill([0.0; LANES]);
+        }
+    }
+
+    /// Starts these channels' residual charts afresh, as their residuals have changed meaning.
+    pub fn restart(&self, state: &mut State, restarts: impl Fn(usize) -> bool) {
+        for line in self.lines.iter().filter(|line| line.traits.source == Some(Source::Residual)) {
+            for (row, at) in line.state.clone().enumerate() {
+                let first = row / line.traits.state_rows * LANES;
+                for lane in (0..LANES).filter(|lane| restarts(first + lane)) {
+                    state.values[at][lane] = self.start[at][lane];
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn update(&self, row: &Row, state: &mut State, ratios: &mut Ratios) {
+        let joint_cap = self.cap(row, state, ratios);
+        let Ratios { channels, levels, statistics, caps, .. } = ratios;
+        let (mut most, mut is_calm, mut severity) = (0.0, true, None);
+        for (line, run) in self.lines.iter().zip(&mut state.runs) {
+            let (traits, values) = (line.traits, &mut state.values[line.state.clone()]);
+            let joint = (line.chart.update(row, values, statistics) - line.joint.0) * line.joint.1;
+            let (own, sees_level) =
+                (&mut statistics[..line.gain.len()], traits.source != Some(Source::Innovation));
+            let is_of_context = traits.source == Some(Source::ContextResidual);
+            let caps = &caps[usize::from(traits.is_sized) + usize::from(is_of_context)];
+            let (mut capped, mut uncapped) = ([0.0; LANES], [0.0; LANES]);
+            for (group, ratio) in own.iter_mut().enumerate() {
+                let (typical, gain) = (line.typical[group], line.gain[group]);
+                *ratio = lanes(|i| (ratio[i] - typical[i]) * gain[i]);
+                let counted = lanes(|i| smaller(ratio[i], caps[group][i]));
+                uncapped = lanes(|i| larger(ratio[i], uncapped[i]));
+                capped = lanes(|i| larger(counted[i], capped[i]));
+                let into = if sees_level { &mut levels[group] } else { &mut channels[group] };
+                *into = lanes(|i| larger(counted[i], into[i]));
+            }
+            if traits.window > 0 && larger(highest(&[uncapped]), joint) > HIGHEST_RATIO {
+                for ratio in own.iter_mut() {
+                    *ratio =
+                        lanes(|i| HIGHEST_RATIO / larger(larger(ratio[i], joint), HIGHEST_RATIO));
+                }
+                line.chart.hold_back(own, &line.typical, values);
+            }
+            let (of_channels, joint) = (highest(&[capped]), smaller(joint, joint_cap));
+            let ratio = larger(of_channels, joint);
+            // Single rows are too noisy to stay well under their limit.
+            is_calm &= of_channels < NORMAL_RATIO
+                && joint < if traits.is_delayed { 1.0 } else { NORMAL_RATIO };
+            most = larger(ratio, most);
+            if ratio <= 1.0 {
+                *run = 0;
+            } else if !line.chart.abstains(row) {
+                *run = run.saturating_add(1);
+                severity = severity.max((*run >= line.delay).then_some(traits.severity));
+            }
+        }
+        for (ratio, level) in channels.iter_mut().zip(levels) {
+            *ratio = lanes(|i| larger(ratio[i], level[i]));
+        }
+        (ratios.highest, ratios.is_calm, ratios.severity) = (most, is_calm, severity);
+    }
+
+    /// Empties the ratios and sets their caps. Gives the cap of the joint ones.
+    #[inline(always)]
+    fn cap(&self, row: &Row, state: &mut State, ratios: &mut Ratios) -> f32 {
+        let Ratios { channels, levels, statistics, caps: [any, sized, of_context], .. } = ratios;
+        if channels.len() != self.smallest.len() {
+            for values in [&mut *channels, levels, statistics, any, sized, of_context] {
+                values.resize(self.smallest.len(), [0.0; LANES]);
+            }
+        }
+        let spectra = self.gauges.update(&mut state.moves, row.residuals.errors.as_flattened());
+        for (group, sizes) in state.sizes.iter_mut().enumerate() {
+            let smallest = self.smallest[group];
+            let furthest = sizes.update(row, group, smallest);
+            any[group] = lanes(|i| larger(self.exempt[group][i], spectra));
+            sized[group] = lanes(|i| smaller(furthest[i] / smallest[i], any[group][i]));
+            if self.has_context {
+                let error = sizes.update_by_context(row, group);
+                of_context[group] = lanes(|i| smaller(error[i].abs() / smallest[i], any[group][i]));
+            }
+            (channels[group], levels[group]) = ([0.0; LANES], [0.0; LANES]);
+        }
+        spectra
+    }
+}

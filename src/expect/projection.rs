@@ -1,0 +1,92 @@
+//! Dynamic PCA: from a lagged row to its scores, T², SPE and the innovation of its newest sample.
+
+use serde::{Deserialize, Serialize};
+
+use crate::maths::{lanes::dot, matrix::Matrix};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Projection {
+    /// For each column of a lagged row. A constant column has a scale of 0.
+    pub means: Vec<f32>,
+    pub scales: Vec<f32>,
+    /// The kept components as columns, and their variances.
+    pub loadings: Matrix,
+    pub eigenvalues: Vec<f32>,
+    /// From a z-scored row to the innovation: the error of predicting the newest sample from the
+    /// older ones, decorrelated and scaled so that each entry stays closest to its own channel.
+    pub whitener: Matrix,
+    /// For each z-scored channel, one over the variance that the others in its sample leave.
+    pub precisions: Vec<f32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Projected {
+    pub scores: Vec<f32>,
+    pub innovation: Vec<f32>,
+    pub t2: f32,
+    pub spe: f32,
+    /// What the kept components leave of each column.
+    pub left_over: Vec<f32>,
+}
+
+impl Projection {
+    /// Channels in a sample.
+    pub fn width(&self) -> usize {
+        self.whitener.rows()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.means.len()
+    }
+
+    pub fn lags(&self) -> usize {
+        self.columns() / self.width() - 1
+    }
+
+    pub fn components(&self) -> usize {
+        self.eigenvalues.len()
+    }
+
+    /// What one deviation in a column adds to the innovation.
+    pub fn signature(&self, column: usize) -> &[f32] {
+        self.whitener.column(column)
+    }
+
+    pub fn is_sound(&self, width: usize) -> bool {
+        let columns = self.columns();
+        width > 0
+            && columns.is_multiple_of(width)
+            && self.scales.len() == columns
+            && self.precisions.len() == width
+            && [&self.means, &self.scales, &self.precisions]
+                .iter()
+                .all(|values| values.iter().all(|value| value.is_finite()))
+            && (1..=columns).contains(&self.components())
+            && self.eigenvalues.iter().all(|value| value.is_finite() && *value > 0.0)
+            && self.loadings.has_shape(columns, self.components())
+            && self.whitener.has_shape(width, columns)
+    }
+
+    /// Z-scores a lagged row of signals in place.
+    #[inline(always)]
+    pub fn standardise(&self, row: &mut [f32]) {
+        for ((cell, mean), scale) in row.iter_mut().zip(&self.means).zip(&self.scales) {
+            *cell = (*cell - mean) * scale;
+        }
+    }
+
+    /// Projects a z-scored row.
+    #[inline(always)]
+    pub fn project(&self, row: &[f32], out: &mut Projected) {
+        out.scores.resize(self.components(), 0.0);
+        out.innovation.resize(self.width(), 0.0);
+        out.left_over.resize(row.len(), 0.0);
+        self.whitener.times(row, &mut out.innovation);
+        self.loadings.transposed_times(row, &mut out.scores);
+        self.loadings.times(&out.scores, &mut out.left_over);
+        out.left_over.iter_mut().zip(row).for_each(|(fitted, cell)| *fitted = cell - *fitted);
+        out.t2 = out.scores.iter().zip(&self.eigenvalues).map(|(t, value)| t * t / value).sum();
+        let keeps_all = self.components() == row.len();
+        out.spe = if keeps_all { 0.0 } else { dot(&out.left_over, &out.left_over) };
+    }
+}
