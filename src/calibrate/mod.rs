@@ -12,7 +12,7 @@ use crate::chart::{Chart, Evidence, Plan};
 use crate::constants::{SMALLEST_DRIFTS, SPIKE_ROWS};
 use crate::expect::row::Row;
 use crate::expect::{Buffers, Expectation, Follower};
-use crate::maths::lanes::{LANES, Lanes, dot, groups, lanes, larger, smaller, vectorised};
+use crate::maths::lanes::{LANES, Lanes, dot, groups, vector, vectorised};
 use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, split};
 use crate::maths::table::Table;
@@ -183,13 +183,13 @@ impl HeldOut {
         self.distances.t2.push(projected.t2);
         self.distances.spe.push(projected.spe);
         self.distances.innovation.push(dot(&projected.innovation, &projected.innovation));
-        let add = |sums: Lanes, values: Lanes| lanes(|i| sums[i] + values[i]);
-        let peak = |most: Lanes, values: Lanes| lanes(|i| larger(values[i].abs(), most[i]));
+        let add = |sums: Lanes, values: Lanes| (vector(sums) + vector(values)).into();
+        let peak = |most: Lanes, values: Lanes| vector(most).fast_max(vector(values).abs()).into();
         for (group, sums) in self.residuals.last_mut().into_iter().flatten().enumerate() {
             let scores = residuals.scores[group];
             *sums = Sums {
                 scores: add(sums.scores, scores),
-                squares: add(sums.squares, lanes(|i| scores[i] * scores[i])),
+                squares: add(sums.squares, (vector(scores) * vector(scores)).into()),
                 errors: add(sums.errors, residuals.errors[group]),
                 deviations: add(sums.deviations, residuals.deviations[group]),
                 peaks: [peak(sums.peaks[0], innovation[group]), peak(sums.peaks[1], scores)],
@@ -208,10 +208,11 @@ impl Running {
         let is_whole = self.stretch == 1 || block.rows.is_multiple_of(self.stretch);
         let seen = block.maxima.iter_mut().zip(&mut block.sums).zip(&mut self.least);
         for (((most, sum), least), value) in seen.zip(&self.statistics) {
-            *sum = lanes(|i| sum[i] + value[i]);
-            *least = lanes(|i| smaller(value[i], least[i]));
+            *sum = (vector(*sum) + vector(*value)).into();
+            *least = vector(*least).fast_min(vector(*value)).into();
             if is_whole {
-                (*most, *least) = (lanes(|i| larger(least[i], most[i])), [f32::MAX; LANES]);
+                (*most, *least) =
+                    (vector(*most).fast_max(vector(*least)).into(), [f32::MAX; LANES]);
             }
         }
     }

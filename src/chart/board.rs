@@ -12,7 +12,9 @@ use super::{Chart, Evidence, Severity, Traits};
 use crate::constants::{HIGHEST_RATIO, NORMAL_RATIO};
 use crate::expect::Expectation;
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{LANES, Lanes, groups, highest, lanes, larger, padded, smaller};
+use crate::maths::lanes::{
+    LANES, Lanes, all, groups, highest, lanes, larger, padded, smaller, vector,
+};
 
 /// What may be chosen without training again.
 pub(crate) struct Choices {
@@ -127,7 +129,7 @@ impl Board {
         Self {
             lines,
             gauges: limits.gauges.clone(),
-            smallest: padded(channels.iter().map(|it| it.smallest), 0.0),
+            smallest: padded(channels.iter().map(|it| it.smallest.max(1e-20)), 1.0),
             exempt: padded((0..channels.len()).map(exempt), 0.0),
             has_context: expectation.by_context.is_some(),
             start,
@@ -191,7 +193,7 @@ impl Board {
     pub fn update(&self, row: &Row, state: &mut State, ratios: &mut Ratios) {
         let joint_cap = self.cap(row, state, ratios);
         let Ratios { channels, levels, statistics, caps, .. } = ratios;
-        let (mut most, mut is_calm, mut severity) = (0.0, true, None);
+        let (mut highests, mut is_calm, mut severity) = (all(0.0), true, None);
         for (line, run) in self.lines.iter().zip(&mut state.runs) {
             let (traits, values) = (line.traits, &mut state.values[line.state.clone()]);
             let joint = (line.chart.update(row, values, statistics) - line.joint.0) * line.joint.1;
@@ -199,29 +201,33 @@ impl Board {
                 (&mut statistics[..line.gain.len()], traits.source != Some(Source::Innovation));
             let is_of_context = traits.source == Some(Source::ContextResidual);
             let caps = &caps[usize::from(traits.is_sized) + usize::from(is_of_context)];
-            let (mut capped, mut uncapped) = ([0.0; LANES], [0.0; LANES]);
-            for (group, ratio) in own.iter_mut().enumerate() {
-                let (typical, gain) = (line.typical[group], line.gain[group]);
-                *ratio = lanes(|i| (ratio[i] - typical[i]) * gain[i]);
-                let counted = lanes(|i| smaller(ratio[i], caps[group][i]));
-                uncapped = lanes(|i| larger(ratio[i], uncapped[i]));
-                capped = lanes(|i| larger(counted[i], capped[i]));
-                let into = if sees_level { &mut levels[group] } else { &mut channels[group] };
-                *into = lanes(|i| larger(counted[i], into[i]));
+            let into = if sees_level { &mut *levels } else { &mut *channels };
+            let (mut capped, mut uncapped) = (all(0.0), all(joint));
+            let limits = line.typical.iter().zip(&line.gain).zip(caps);
+            for ((own, into), ((&typical, &gain), &cap)) in own.iter_mut().zip(into).zip(limits) {
+                let ratio = (vector(*own) - vector(typical)) * vector(gain);
+                let counted = ratio.fast_min(vector(cap));
+                (uncapped, capped) = (uncapped.fast_max(ratio), capped.fast_max(counted));
+                (*own, *into) = (ratio.into(), vector(*into).fast_max(counted).into());
             }
-            if traits.window > 0 && larger(highest(&[uncapped]), joint) > HIGHEST_RATIO {
+            let joint_counted = smaller(joint, joint_cap);
+            highests = highests.fast_max(capped).fast_max(all(joint_counted));
+            if !uncapped.simd_gt(all(NORMAL_RATIO)).any() {
+                *run = 0;
+                continue;
+            }
+            if traits.window > 0 && highest(uncapped) > HIGHEST_RATIO {
                 for ratio in own.iter_mut() {
                     *ratio =
                         lanes(|i| HIGHEST_RATIO / larger(larger(ratio[i], joint), HIGHEST_RATIO));
                 }
                 line.chart.hold_back(own, &line.typical, values);
             }
-            let (of_channels, joint) = (highest(&[capped]), smaller(joint, joint_cap));
+            let (of_channels, joint) = (highest(capped), joint_counted);
             let ratio = larger(of_channels, joint);
             // Single rows are too noisy to stay well under their limit.
             is_calm &= of_channels < NORMAL_RATIO
                 && joint < if traits.is_delayed { 1.0 } else { NORMAL_RATIO };
-            most = larger(ratio, most);
             if ratio <= 1.0 {
                 *run = 0;
             } else if !line.chart.abstains(row) {
@@ -230,9 +236,9 @@ impl Board {
             }
         }
         for (ratio, level) in channels.iter_mut().zip(levels) {
-            *ratio = lanes(|i| larger(ratio[i], level[i]));
+            *ratio = vector(*ratio).fast_max(vector(*level)).into();
         }
-        (ratios.highest, ratios.is_calm, ratios.severity) = (most, is_calm, severity);
+        (ratios.highest, ratios.is_calm, ratios.severity) = (highest(highests), is_calm, severity);
     }
 
     /// Empties the ratios and sets their caps. Gives the cap of the joint ones.
@@ -246,13 +252,13 @@ impl Board {
         }
         let spectra = self.gauges.update(&mut state.moves, row.residuals.errors.as_flattened());
         for (group, sizes) in state.sizes.iter_mut().enumerate() {
-            let smallest = self.smallest[group];
-            let furthest = sizes.update(row, group, smallest);
-            any[group] = lanes(|i| larger(self.exempt[group][i], spectra));
-            sized[group] = lanes(|i| smaller(furthest[i] / smallest[i], any[group][i]));
+            let (smallest, cap) =
+                (vector(self.smallest[group]), vector(self.exempt[group]).fast_max(all(spectra)));
+            any[group] = cap.into();
+            sized[group] = (sizes.update(row, group, smallest) / smallest).fast_min(cap).into();
             if self.has_context {
-                let error = sizes.update_by_context(row, group);
-                of_context[group] = lanes(|i| smaller(error[i].abs() / smallest[i], any[group][i]));
+                let error = sizes.update_by_context(row, group).abs();
+                of_context[group] = (error / smallest).fast_min(cap).into();
             }
             (channels[group], levels[group]) = ([0.0; LANES], [0.0; LANES]);
         }

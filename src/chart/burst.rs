@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::SMALLEST_BURST;
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{Lanes, lanes, larger, smaller};
+use crate::maths::lanes::{Lanes, all, vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Burst {
@@ -32,11 +32,9 @@ impl Evidence for Burst {
         for ((out, earlier), &a) in out.iter_mut().zip(earlier).zip(row.scores(self.source)) {
             let [b, c] = *earlier;
             *earlier = [a, b];
-            *out = lanes(|i| {
-                let (least, most) =
-                    (smaller(smaller(a[i], b[i]), c[i]), larger(larger(a[i], b[i]), c[i]));
-                larger(larger(least, -most), 0.0)
-            });
+            let (a, b, c) = (vector(a), vector(b), vector(c));
+            let (least, most) = (a.fast_min(b).fast_min(c), a.fast_max(b).fast_max(c));
+            *out = least.fast_max(-most).fast_max(all(0.0)).into();
         }
         0.0
     }

@@ -7,7 +7,7 @@ use super::shift::{RESIDUAL_WINDOWS, smallest_shift};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CHANGE_PAST, CLIP};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{Lanes, clipped, lanes, larger, smaller};
+use crate::maths::lanes::{Lanes, all, clipped, lanes, vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Change {
@@ -41,17 +41,17 @@ impl Evidence for Change {
     fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         let (window, past_window) = (self.window as f32, self.past_window());
         let (state, scores) = (state.as_chunks_mut().0, row.residuals.scores.iter().zip(&row.known));
-        for ((out, [mean, past, rows]), (score, known)) in out.iter_mut().zip(state).zip(scores) {
-            *rows = lanes(|i| smaller(rows[i] + known[i], window + past_window));
-            let rate = lanes(|i| known[i] / larger(smaller(rows[i], window), 1.0));
-            *mean = lanes(|i| mean[i] + rate[i] * clipped(score[i] - mean[i], CLIP));
-            let rate = lanes(|i| known[i] / larger(rows[i] - window, 1.0));
-            *past = lanes(|i| past[i] + rate[i] * (mean[i] - past[i]));
+        for ((out, kept), (&score, &known)) in out.iter_mut().zip(state).zip(scores) {
+            let ([mean, past, rows], known) = (*kept, vector(known));
+            let (mut mean, mut past) = (vector(mean), vector(past));
+            let rows = (vector(rows) + known).fast_min(all(window + past_window));
+            let pull = clipped(vector(score) - mean, all(CLIP));
+            mean += known * pull / rows.fast_min(all(window)).fast_max(all(1.0));
+            past += known * (mean - past) / (rows - window).fast_max(all(1.0));
+            *kept = [mean.into(), past.into(), rows.into()];
             // A move back towards zero is no news.
-            *out = lanes(|i| {
-                let outwards = if mean[i] < 0.0 { past[i] - mean[i] } else { mean[i] - past[i] };
-                smaller(larger(outwards, 0.0), 2.0 * mean[i].abs())
-            });
+            let outwards = (mean - past).flip_signs(mean).fast_max(all(0.0));
+            *out = outwards.fast_min(2.0 * mean.abs()).into();
         }
         0.0
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Severity, Traits};
 use crate::expect::channel::Role;
 use crate::expect::row::Row;
-use crate::maths::lanes::{Lanes, lanes};
+use crate::maths::lanes::{Lanes, vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Range {
@@ -33,7 +33,7 @@ impl Evidence for Range {
     #[inline(always)]
     fn update(&self, row: &Row, _: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         for (out, reach) in out.iter_mut().zip(&row.reach) {
-            *out = lanes(|i| row.trust * reach[i]);
+            *out = (row.trust * vector(*reach)).into();
         }
         0.0
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, SMALLEST_SHIFT};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{LANES, Lanes, across, clipped, lanes};
+use crate::maths::lanes::{Lanes, all, clipped, lanes, vector};
 
 pub(crate) const INNOVATION_WINDOWS: [u32; 5] = [4, 16, 64, 256, 1024];
 pub(crate) const RESIDUAL_WINDOWS: [u32; 3] = [16, 64, 256];
@@ -46,15 +46,16 @@ impl Evidence for Shift {
     fn update(&self, row: &Row, means: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         // A residual is clipped about its own average, so that no limit is out of its reach.
         let follows = if self.source == Source::Innovation { 0.0 } else { 1.0 };
-        let (rate, mut total) = (1.0 / self.window as f32, [0.0; LANES]);
+        let (rate, mut total) = (1.0 / self.window as f32, all(0.0));
         let scores = row.scores(self.source).iter().zip(&row.known);
-        for ((out, mean), (score, known)) in out.iter_mut().zip(means).zip(scores) {
-            let tamed = lanes(|i| follows * mean[i] + clipped(score[i] - follows * mean[i], CLIP));
-            *mean = lanes(|i| mean[i] + rate * known[i] * (tamed[i] - mean[i]));
-            *out = lanes(|i| mean[i].abs());
-            total = lanes(|i| total[i] + mean[i] * mean[i]);
+        for ((out, kept), (&score, &known)) in out.iter_mut().zip(means).zip(scores) {
+            let (mean, centre) = (vector(*kept), follows * vector(*kept));
+            let tamed = centre + clipped(vector(score) - centre, all(CLIP));
+            let mean = mean + rate * vector(known) * (tamed - mean);
+            (*kept, *out) = (mean.into(), mean.abs().into());
+            total += mean * mean;
         }
-        across(total, |a, b| a + b).sqrt()
+        total.reduce_add().sqrt()
     }
 
     fn hold_back(&self, shares: &[Lanes], _: &[Lanes], means: &mut [Lanes]) {

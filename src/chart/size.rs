@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::constants::GROSS;
 use crate::expect::row::Row;
-use crate::maths::lanes::{LANES, Lanes, clipped, lanes, larger, smaller};
+use crate::maths::lanes::{Lanes, Vector, all, clipped, vector};
 
 pub(crate) const WINDOWS: [f32; 4] = [4.0, 16.0, 64.0, 256.0];
 /// Growth is that of about so many rows, once an error has stood for longer.
@@ -24,39 +24,34 @@ pub(crate) struct Sizes {
 impl Sizes {
     /// Takes in this group of a row, and gives the furthest that each average is from 0.
     #[inline(always)]
-    pub fn update(&mut self, row: &Row, group: usize, smallest: Lanes) -> Lanes {
-        let (known, residuals) = (row.known[group], &row.residuals);
-        let (error, deviation) = (residuals.errors[group], residuals.deviations[group]);
+    pub fn update(&mut self, row: &Row, group: usize, smallest: Vector) -> Vector {
+        let (known, residuals) = (vector(row.known[group]), &row.residuals);
         // One wild value must not stay in the long averages for thousands of rows.
-        let shortest = self.means[0];
-        let tamed = lanes(|i| {
-            shortest[i] + clipped(error[i] - shortest[i], GROSS * larger(deviation[i], smallest[i]))
-        });
-        let mut furthest = [0.0; LANES];
+        let most = GROSS * vector(residuals.deviations[group]).fast_max(smallest);
+        let shortest = vector(self.means[0]);
+        let tamed = shortest + clipped(vector(residuals.errors[group]) - shortest, most);
+        let mut furthest = all(0.0);
         for (mean, window) in self.means.iter_mut().zip(WINDOWS) {
-            *mean = lanes(|i| mean[i] + known[i] * (1.0 / window) * (tamed[i] - mean[i]));
-            furthest = lanes(|i| larger(mean[i].abs(), furthest[i]));
+            furthest = furthest.fast_max(follow(mean, known * (1.0 / window), tamed).abs());
         }
         let [rows, first, second] = &mut self.run;
-        *rows = lanes(|i| match shortest[i] * self.means[0][i] > 0.0 {
-            true => smaller(rows[i] + known[i], 4.0 * GROWTH_ROWS),
-            false => 1.0,
-        });
-        let rate = lanes(|i| known[i] / smaller(rows[i], GROWTH_ROWS));
-        *first = lanes(|i| first[i] + rate[i] * (tamed[i] - first[i]));
-        *second = lanes(|i| second[i] + rate[i] * (first[i] - second[i]));
+        let keeps_sign = (shortest * vector(self.means[0])).simd_gt(all(0.0));
+        let run =
+            keeps_sign.select((vector(*rows) + known).fast_min(all(4.0 * GROWTH_ROWS)), all(1.0));
+        let rate = known / run.fast_min(all(GROWTH_ROWS));
+        *rows = run.into();
+        follow(second, rate, follow(first, rate, tamed));
         furthest
     }
 
     /// The same for the context alone. Gives the one average.
     #[inline(always)]
-    pub fn update_by_context(&mut self, row: &Row, group: usize) -> Lanes {
+    pub fn update_by_context(&mut self, row: &Row, group: usize) -> Vector {
         let ([mean, expected], residuals) = (&mut self.by_context, &row.context_residuals);
-        let (error, deviation) = (residuals.errors[group], residuals.deviations[group]);
-        let pull = lanes(|i| clipped(error[i] - mean[i], GROSS * deviation[i]));
-        *mean = lanes(|i| mean[i] + row.known[group][i] / WINDOWS[1] * pull[i]);
+        let (before, most) = (vector(*mean), GROSS * vector(residuals.deviations[group]));
+        let tamed = before + clipped(vector(residuals.errors[group]) - before, most);
         *expected = residuals.expected[group];
-        *mean
+        follow(mean, vector(row.known[group]) / WINDOWS[1], tamed)
     }
 
     /// The slope of a lane's error for each row, if it has been running along a line to `present`.
@@ -87,4 +82,12 @@ impl Sizes {
             .flatten()
             .all(|value| value.is_finite())
     }
+}
+
+/// Moves an average towards a value, and gives it.
+#[inline(always)]
+fn follow(mean: &mut Lanes, rate: Vector, value: Vector) -> Vector {
+    let moved = vector(*mean) + rate * (value - vector(*mean));
+    *mean = moved.into();
+    moved
 }

@@ -7,7 +7,7 @@ use super::shift::INNOVATION_WINDOWS;
 use super::{Chart, Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, NORMAL_RATIO, SMALLEST_JOINT_GROWTH, SMALLEST_SPREAD};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{LANES, Lanes, across, clipped, lanes, smaller};
+use crate::maths::lanes::{LANES, Lanes, all, clipped, lanes, vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spread {
@@ -36,17 +36,18 @@ impl Evidence for Spread {
     #[inline(always)]
     fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         const CENTRE_RATE: f32 = 1.0 / INNOVATION_WINDOWS[0] as f32;
-        let (rate, mut total) = (1.0 / self.window as f32, [0.0; LANES]);
+        let (rate, mut total) = (1.0 / self.window as f32, all(0.0));
         let (state, scores) = (state.as_chunks_mut().0, row.innovation.iter().zip(&row.known));
-        for ((out, [spread, centre]), (score, known)) in out.iter_mut().zip(state).zip(scores) {
-            let square = lanes(|i| smaller((score[i] - centre[i]).powi(2), CLIP * CLIP));
-            let pull = lanes(|i| clipped(score[i], CLIP) - centre[i]);
-            *centre = lanes(|i| centre[i] + CENTRE_RATE * known[i] * pull[i]);
-            *spread = lanes(|i| spread[i] + rate * known[i] * (square[i] - spread[i]));
-            *out = *spread;
-            total = lanes(|i| total[i] + spread[i]);
+        for ((out, kept), (&score, &known)) in out.iter_mut().zip(state).zip(scores) {
+            let [spread, centre] = *kept;
+            let (spread, centre, score) = (vector(spread), vector(centre), vector(score));
+            let square = ((score - centre) * (score - centre)).fast_min(all(CLIP * CLIP));
+            let spread = spread + rate * vector(known) * (square - spread);
+            let centre = centre + CENTRE_RATE * vector(known) * (clipped(score, all(CLIP)) - centre);
+            (*kept, *out) = ([spread.into(), centre.into()], spread.into());
+            total += spread;
         }
-        across(total, |a, b| a + b)
+        total.reduce_add()
     }
 
     fn start(&self, typical: &[Lanes], state: &mut [Lanes]) {

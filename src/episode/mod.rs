@@ -16,7 +16,6 @@ use crate::chart::shift::{RESIDUAL_WINDOWS, Shift};
 use crate::constants::{CLIP, MUCH_WORSE, NORMAL_RATIO, QUIET_ROWS};
 use crate::expect::Expectation;
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::highest;
 use recent::Recent;
 use suspect::{Proof, Suspect};
 
@@ -199,9 +198,6 @@ impl Episode {
     /// round, since the others may only have been following it.
     fn blame_further(&mut self, is_news: bool, now: &Moment<'_>, charts: &mut State) {
         let Ratios { channels, levels, .. } = now.ratios;
-        if highest(channels) <= 1.0 {
-            return;
-        }
         let (ratios, levels) = (channels.as_flattened(), levels.as_flattened());
         // A fault leaks into other channels' innovations, so their own residuals must bear it out.
         let is_off = |&at: &usize| {

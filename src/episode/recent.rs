@@ -1,7 +1,7 @@
 //! The last few rows of each channel, to describe what raised a call.
 
 use crate::expect::row::Row;
-use crate::maths::lanes::{LANES, Lanes, groups, lanes};
+use crate::maths::lanes::{LANES, Lanes, groups, vector};
 
 /// One more than a burst.
 const ROWS: usize = 4;
@@ -41,13 +41,12 @@ impl Recent {
         let residuals = &row.residuals;
         for (group, cells) in self.cells.iter_mut().enumerate() {
             let (innovation, score) = (row.innovation[group], residuals.scores[group]);
-            let jump = lanes(|i| wanders[group][i] * row.known[group][i] * innovation[i].abs());
-            let pick = |jumped: Lanes, usual: Lanes| {
-                lanes(|i| if jump[i] > score[i].abs() { jumped[i] } else { usual[i] })
-            };
+            let jump = vector(wanders[group]) * vector(row.known[group]) * vector(innovation).abs();
+            let has_jumped = jump.simd_gt(vector(score).abs());
+            let pick = |jumped, usual| has_jumped.select(vector(jumped), vector(usual)).into();
             let (level, change) = (row.levels[group], row.signals[group]);
             cells[self.newest] = Cell {
-                expected: pick(lanes(|i| level[i] - change[i]), residuals.expected[group]),
+                expected: pick((vector(level) - vector(change)).into(), residuals.expected[group]),
                 error: pick(change, residuals.errors[group]),
                 score: pick(innovation, score),
             };

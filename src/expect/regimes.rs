@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::constants::{DOUBT, VOTE_FREEDOM};
-use crate::maths::lanes::{LANES, Lanes, across, groups, lanes, larger, padded, smaller};
+use crate::maths::lanes::{LANES, Lanes, Vector, all, groups, padded, vector};
 use crate::maths::matrix::Matrix;
 
 /// The most that a model file may hold.
@@ -63,6 +63,8 @@ pub(crate) struct Residuals {
 pub(super) struct Buffers {
     inputs: Vec<f32>,
     expected: Vec<Lanes>,
+    /// Each regime's vote on one group of channels, what it expects, and its variance.
+    ballots: Vec<[Vector; 3]>,
 }
 
 impl Regimes {
@@ -198,7 +200,7 @@ impl Regimes {
     pub(super) fn predict(
         &self,
         (levels, known): (&[Lanes], &[Lanes]),
-        Buffers { inputs, expected }: &mut Buffers,
+        Buffers { inputs, expected, ballots }: &mut Buffers,
         out: &mut Residuals,
     ) {
         let (groups, count) = (levels.len(), self.count());
@@ -209,15 +211,15 @@ impl Regimes {
 
         let mut distances = [0.0; REGIME_LIMIT];
         for (regime, distance) in distances[..count].iter_mut().enumerate() {
-            let mut sums = [0.0; LANES];
-            for (at, level) in (regime * groups..).zip(levels) {
-                let (mean, precision) = (self.means[at], self.precisions[at]);
-                let own = lanes(|i| expected[at][i] + self.intercepts[at][i]);
-                sums =
-                    lanes(|i| sums[i] + (level[i] - mean[i]) * (level[i] - own[i]) * precision[i]);
-                expected[at] = own;
+            let mut sums = all(0.0);
+            for (at, &level) in (regime * groups..).zip(levels) {
+                let (level, own) =
+                    (vector(level), vector(expected[at]) + vector(self.intercepts[at]));
+                sums +=
+                    (level - vector(self.means[at])) * (level - own) * vector(self.precisions[at]);
+                expected[at] = own.into();
             }
-            *distance = across(sums, |a, b| a + b);
+            *distance = sums.reduce_add();
         }
 
         // The doubt leaves a variance as it is where the other inputs lie at their usual distance.
@@ -228,54 +230,50 @@ impl Regimes {
         };
         let power = self.power();
         out.resize(groups);
-        let [mut votes, mut variances] = [[[0.0; LANES]; REGIME_LIMIT]; 2];
-        for (group, level) in levels.iter().enumerate() {
-            let (mut nearest, mut winner, mut least) =
-                ([f32::MAX; LANES], [0.0; LANES], [f32::MAX; LANES]);
-            for regime in 0..count {
+        ballots.resize(count, [all(0.0); 3]);
+        for (group, &level) in levels.iter().enumerate() {
+            let (level, mut winner) = (vector(level), all(0.0));
+            let (mut nearest, mut least) = (all(f32::MAX), all(f32::MAX));
+            for (regime, ballot) in ballots.iter_mut().enumerate() {
                 let at = regime * groups + group;
-                let (own, precision) = (expected[at], self.precisions[at]);
-                let away = lanes(|i| {
-                    larger(distances[regime] - (level[i] - own[i]).powi(2) * precision[i], 0.0)
-                });
-                let far = lanes(|i| self.handicaps[at][i] * (VOTE_FREEDOM + away[i]));
-                winner = lanes(|i| if far[i] < nearest[i] { regime as f32 } else { winner[i] });
-                nearest = lanes(|i| smaller(far[i], nearest[i]));
-                least = lanes(|i| smaller(away[i], least[i]));
-                votes[regime] = far;
-                variances[regime] = lanes(|i| self.variances[at][i] * (sure + doubt * away[i]));
+                let own = vector(expected[at]);
+                let part = (level - own) * (level - own) * vector(self.precisions[at]);
+                let away = (distances[regime] - part).fast_max(all(0.0));
+                let far = vector(self.handicaps[at]) * (VOTE_FREEDOM + away);
+                winner = far.simd_lt(nearest).select(all(regime as f32), winner);
+                (nearest, least) = (nearest.fast_min(far), least.fast_min(away));
+                *ballot = [far, own, vector(self.variances[at]) * (sure + doubt * away)];
             }
-            let (mut mean, mut variance) = (expected[group], variances[0]);
+            let [_, mut mean, mut variance] = ballots[0];
             if count > 1 {
-                let [mut total, mut sum, mut squares] = [[0.0; LANES]; 3];
+                let [mut total, mut sum, mut squares] = [all(0.0); 3];
                 // Far from every regime, it says less which of them is the nearest.
-                let near = lanes(|i| smaller(others as f32 / least[i], 1.0));
-                for (regime, vote) in votes[..count].iter_mut().enumerate() {
-                    let odds = lanes(|i| nearest[i] / vote[i]);
-                    let (flat, rest) = (raised(odds, power / 2), raised(odds, power.div_ceil(2)));
-                    *vote = lanes(|i| flat[i] * (1.0 + near[i] * (rest[i] - 1.0)));
-                    total = lanes(|i| total[i] + vote[i]);
-                    sum = lanes(|i| sum[i] + vote[i] * expected[regime * groups + group][i]);
+                let usual = all(others.max(1) as f32);
+                let near = usual / least.fast_max(usual);
+                for [vote, own, _] in ballots.iter_mut() {
+                    let odds = nearest / *vote;
+                    let flat = raised(odds, power / 2);
+                    let rest = if power.is_multiple_of(2) { flat } else { flat * odds };
+                    *vote = flat * (1.0 + near * (rest - 1.0));
+                    total += *vote;
+                    sum += *vote * *own;
                 }
-                mean = lanes(|i| sum[i] / total[i]);
-                for (regime, vote) in votes[..count].iter().enumerate() {
-                    let apart = lanes(|i| expected[regime * groups + group][i] - mean[i]);
-                    squares =
-                        lanes(|i| squares[i] + vote[i] * (variances[regime][i] + apart[i].powi(2)));
+                mean = sum / total;
+                for &[vote, own, variance] in ballots.iter() {
+                    squares += vote * (variance + (own - mean) * (own - mean));
                 }
-                variance = lanes(|i| squares[i] / total[i]);
+                variance = squares / total;
             }
-            let (error, deviation) =
-                (lanes(|i| (level[i] - mean[i]) * known[group][i]), lanes(|i| variance[i].sqrt()));
-            out.scores[group] = lanes(|i| error[i] / deviation[i]);
-            (out.errors[group], out.deviations[group]) = (error, deviation);
-            (out.expected[group], out.regimes[group]) = (mean, winner);
+            let (error, deviation) = ((level - mean) * vector(known[group]), variance.sqrt());
+            out.scores[group] = (error / deviation).into();
+            (out.errors[group], out.deviations[group]) = (error.into(), deviation.into());
+            (out.expected[group], out.regimes[group]) = (mean.into(), winner.into());
         }
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
         let size = self.count() * groups(width);
-        let all = |rows: &[Lanes], holds: fn(f32) -> bool| {
+        let every = |rows: &[Lanes], holds: fn(f32) -> bool| {
             rows.len() == size && rows.as_flattened().iter().all(|it| it.is_finite() && holds(*it))
         };
         (1..=REGIME_LIMIT).contains(&self.count())
@@ -284,11 +282,11 @@ impl Regimes {
             && self.inputs.is_sorted_by(|a, b| a < b)
             && self.inputs.last().is_none_or(|last| *last < width)
             && self.slopes.has_shape(size * LANES, self.inputs.len())
-            && all(&self.intercepts, |_| true)
-            && all(&self.means, |_| true)
-            && all(&self.variances, |it| it > 0.0)
-            && all(&self.precisions, |it| it >= 0.0)
-            && all(&self.handicaps, |it| it > 0.0)
+            && every(&self.intercepts, |_| true)
+            && every(&self.means, |_| true)
+            && every(&self.variances, |it| it > 0.0)
+            && every(&self.precisions, |it| it >= 0.0)
+            && every(&self.handicaps, |it| it > 0.0)
     }
 }
 
@@ -306,14 +304,15 @@ impl Residuals {
 
 /// A power of numbers up to 1. What is negligible becomes 0 before it can become subnormal, and slow.
 #[inline(always)]
-fn raised(mut base: Lanes, mut power: u32) -> Lanes {
-    let flushed = |value: f32| if value > 1e-15 { value } else { 0.0 };
-    let mut result = [1.0; LANES];
+fn raised(mut base: Vector, mut power: u32) -> Vector {
+    let (negligible, mut result) = (all(1e-15), all(1.0));
     while power > 0 {
         if power & 1 == 1 {
-            result = lanes(|i| flushed(result[i] * base[i]));
+            result *= base;
+            result &= result.simd_gt(negligible);
         }
-        base = lanes(|i| flushed(base[i] * base[i]));
+        base *= base;
+        base &= base.simd_gt(negligible);
         power >>= 1;
     }
     result

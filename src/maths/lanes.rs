@@ -1,6 +1,7 @@
 //! Arithmetic on several channels at once.
 
 use faer::traits::pulp::{Arch, Simd, WithSimd};
+pub(crate) use wide::f32x8 as Vector;
 
 /// Runs `job` compiled for the widest vector instructions of this processor. Only code that is
 /// inlined into it gains.
@@ -41,20 +42,25 @@ pub(crate) fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
+/// For the arithmetic of every row. Left to itself, the compiler splits lanes up or mixes groups.
 #[inline(always)]
-pub(crate) fn across(values: Lanes, join: impl Fn(f32, f32) -> f32) -> f32 {
-    let half = [0, 1, 2, 3].map(|lane| join(values[lane], values[lane + 4]));
-    join(join(half[0], half[2]), join(half[1], half[3]))
+pub(crate) fn vector(lanes: Lanes) -> Vector {
+    Vector::new(lanes)
+}
+
+#[inline(always)]
+pub(crate) fn all(value: f32) -> Vector {
+    Vector::splat(value)
 }
 
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
+    let mut sums = all(0.0);
     for (a, b) in a_groups.iter().zip(b_groups) {
-        sums = lanes(|lane| sums[lane] + a[lane] * b[lane]);
+        sums += vector(*a) * vector(*b);
     }
-    across(sums, |a, b| a + b) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+    sums.reduce_add() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 /// `sum += weight × vector`
@@ -78,16 +84,14 @@ pub(crate) fn padded(values: impl IntoIterator<Item = f32>, padding: f32) -> Vec
 }
 
 #[inline(always)]
-pub(crate) fn clipped(value: f32, most: f32) -> f32 {
-    larger(smaller(value, most), -most)
+pub(crate) fn clipped(values: Vector, most: Vector) -> Vector {
+    values.fast_min(most).fast_max(-most)
 }
 
-/// Of all the values and 0.
 #[inline(always)]
-pub(crate) fn highest(values: &[Lanes]) -> f32 {
-    let mut most = [0.0; LANES];
-    for group in values {
-        most = lanes(|i| larger(group[i], most[i]));
-    }
-    across(most, larger)
+pub(crate) fn highest(values: Vector) -> f32 {
+    let [a, b, c, d, e, f, g, h] = values.to_array();
+    let half = wide::f32x4::new([a, b, c, d]).fast_max(wide::f32x4::new([e, f, g, h]));
+    let [a, b, c, d] = half.to_array();
+    larger(larger(a, c), larger(b, d))
 }
