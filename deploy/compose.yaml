@@ -5,8 +5,8 @@
 services:
   mosquitto:
     image: docker.io/library/eclipse-mosquitto:2.0
-    command: mosquitto -c /etc/mosquitto/mosquitto.conf
-    working_dir: /mosquitto/data
+    # The image keeps its data in another folder than Debian does.
+    command: sh -c "ln -sfn /mosquitto/data /var/lib/mosquitto && exec mosquitto -c /etc/mosquitto/mosquitto.conf"
     ports: ["8883:8883"]
     volumes: ["./mosquitto:/etc/mosquitto:ro", "broker:/mosquitto/data"]
     restart: unless-stopped

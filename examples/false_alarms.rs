@@ -11,7 +11,7 @@ use std::sync::Arc;
 use healthy::{KINDS, Kind};
 use offkilter::detect::{Detector, Scratch, Settings, Tracker};
 use offkilter::fit::{FitOptions, TrainingData, fit};
-use offkilter::signal::channel::{Channel, ChannelKind};
+use offkilter::rows::channel::{Channel, ChannelKind};
 
 const MACHINES: u64 = 8;
 /// At one sample a second.

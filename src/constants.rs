@@ -50,6 +50,8 @@ pub const VOTE_FREEDOM: f32 = 5.0;
 pub const DOUBT: f32 = 3.0;
 /// The half-ranges beyond its trained range at which context halves the fast charts' evidence.
 pub const DISTRUST_BEYOND: f32 = 1.0;
+/// Samples are further apart than in training from this many periods on.
+pub const SLOW_PACE: f32 = 1.3;
 /// An innovation is scaled down to this size with the rows that it disturbs, so that one wild
 /// value counts once.
 pub const GROSS: f32 = 10.0;

@@ -17,7 +17,7 @@ pub mod limits;
 mod maths;
 pub mod model;
 pub mod names;
-pub mod signal;
+pub mod rows;
 pub mod time;
 pub mod train;
 pub mod trained;

@@ -22,6 +22,21 @@ pub fn escape(name: &str) -> String {
     escaped
 }
 
+/// A name that Ignition takes as one tag or folder. One that had to be changed gets a hash of the
+/// original, so that two names do not collide.
+pub fn tag_name(name: &str) -> String {
+    let fits = |(at, character): (usize, char)| {
+        let is_allowed = character.is_alphanumeric() || (at > 0 && " -():'".contains(character));
+        if is_allowed { character } else { '_' }
+    };
+    let tag: String = name.char_indices().map(fits).collect();
+    if tag == name {
+        tag
+    } else {
+        format!("{tag}-{:06x}", stable_hash(name.as_bytes()) & 0xFF_FFFF)
+    }
+}
+
 pub fn unescape(level: &str) -> Cow<'_, str> {
     percent_decode_str(level).decode_utf8_lossy()
 }
@@ -38,6 +53,15 @@ pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
 /// Text that cannot steer a terminal or forge a log line.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{FFFD}")
+}
+
+/// Lines, each after any empty ones that it starts with, in which no name can forge another.
+pub fn text(lines: &[String]) -> String {
+    let line = |line: &String| match line.strip_prefix('\n') {
+        Some(rest) => format!("\n{}", printable(rest)),
+        None => printable(line),
+    };
+    lines.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// The start of some input, quoted for a message.
@@ -120,6 +144,14 @@ mod tests {
             assert_eq!(unescape(&level), name);
         }
         assert_eq!(escape("Pumpe Süd-2.a"), "Pumpe Süd-2.a");
+    }
+
+    #[test]
+    fn tag_names_hold_nothing_that_ignition_refuses_and_stay_apart() {
+        let tags = ["@gw.broker", "a.b", "a/b", "a%b", "a_b", "Pumpe Süd-2"].map(tag_name);
+        assert!(tags.iter().all(|tag| !tag.contains(['@', '.', '%', '/'])));
+        assert_eq!(std::collections::BTreeSet::from(tags.clone()).len(), tags.len());
+        assert_eq!(tags[4..], ["a_b", "Pumpe Süd-2"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{Model, v1::OldModel},
-    signal::{align::Timing, error_code::ErrorCode, operation::Operation, stream::Waveform},
+    rows::{align::Timing, error_code::ErrorCode, operation::Operation, stream::Waveform},
     time::Time,
 };
 

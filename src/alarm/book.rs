@@ -1,6 +1,6 @@
 //! Every alarm that has ever been raised, with its latest event.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,11 @@ use super::{
 use crate::{
     detect::Severity,
     limits,
-    time::{DAY, Time},
+    time::{DAY, Micros, Now, Time},
 };
+
+/// The most channels or devices that an event lists.
+const LISTED: usize = 100;
 
 /// Why an alarm should stand.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,13 +66,24 @@ pub struct Record {
     pub event: Event,
     /// The highest severity that its shelf keeps quiet.
     pub shelf_covers: Option<Severity>,
-    /// Every channel named since it became active, so that a flapping one is news only once.
+    /// Every channel or device named since it became active, so that a flapping one is news only once.
     pub named: Vec<String>,
     #[serde(default)]
     pub blamed: Vec<Blamed>,
+    #[serde(default)]
+    shelf_length: Option<Micros>,
+    /// By the steady clock, as the wall clock may be set back.
+    #[serde(skip)]
+    shelf_ends: Option<Micros>,
 }
 
 impl Record {
+    /// Of an alarm that is known only by its event.
+    pub fn of(event: Event) -> Self {
+        let (named, blamed) = (event.channels.clone(), Vec::new());
+        Self { event, shelf_covers: None, named, blamed, shelf_length: None, shelf_ends: None }
+    }
+
     /// A store of version 1 has only the event's leading channel to go by.
     fn blamed(&self) -> Vec<Blamed> {
         let leader = self.event.contributors.first().filter(|_| self.blamed.is_empty());
@@ -168,16 +182,40 @@ impl Book {
         record.event.active.then(|| (record.event.severity, record.blamed()))
     }
 
+    /// All that a device's standing `data` alarm has named.
+    pub fn named(&self, device: &str) -> &[String] {
+        let record = self.alarms[Kind::Data as usize].get(device);
+        record.filter(|record| record.event.active).map_or(&[], |record| &record.named)
+    }
+
+    /// No event of a device is dated before the one that it follows.
+    fn dated(&self, device: &str, time: Time) -> Time {
+        Kind::ALL
+            .iter()
+            .filter_map(|&kind| self.latest(device, kind))
+            .fold(time, |time, it| time.max(it.time))
+    }
+
+    /// Takes up an alarm that the store has lost, unless there is a newer one.
+    pub fn inherit(&mut self, event: Event) -> Option<&Record> {
+        match self.alarms[event.alarm as usize].entry(event.device.clone()) {
+            Entry::Vacant(entry) => Some(entry.insert(Record::of(event))),
+            Entry::Occupied(_) => None,
+        }
+    }
+
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.alarms.iter().flat_map(BTreeMap::values).map(|record| &record.event)
     }
 
     pub fn raise(&mut self, device: &str, time: Time, finding: Finding) -> Option<&Record> {
         let kind = if finding.cause.is_some() { Kind::Data } else { Kind::Condition };
+        let time = self.dated(device, time);
         let record =
             self.alarms[kind as usize].entry(device.into()).or_insert_with(|| blank(device, kind));
+        let named: BTreeSet<&String> = record.named.iter().collect();
         let fresh: Vec<String> =
-            finding.channels.iter().filter(|name| !record.named.contains(name)).cloned().collect();
+            finding.channels.iter().filter(|name| !named.contains(name)).cloned().collect();
         let blamed = record.blamed();
         let is_further = |new: &Blamed| blamed.iter().all(|old| old.channel != new.channel);
         let news = finding.is_news
@@ -203,10 +241,13 @@ impl Book {
             is_news: _,
             blamed: record.blamed,
         } = finding;
+        event.channels.truncate(LISTED);
         Some(record)
     }
 
     pub fn clear(&mut self, device: &str, kind: Kind, time: Time) -> Option<&Record> {
+        self.active(device, kind)?;
+        let time = self.dated(device, time);
         let record =
             self.alarms[kind as usize].get_mut(device)?.apply(Input::Clear, time, &mut self.ids)?;
         record.event.message = format!("back to normal (was: {})", record.event.message);
@@ -218,8 +259,9 @@ impl Book {
         &mut self,
         device: &str,
         command: &Command,
-        time: Time,
+        now: Now,
     ) -> Result<Option<&Record>, String> {
+        let time = self.dated(device, now.wall);
         let mut records = self.alarms.iter_mut().filter_map(|alarms| alarms.get_mut(device));
         let record = records
             .find(|record| record.event.occurrence == command.occurrence)
@@ -240,7 +282,7 @@ impl Book {
                         .event
                         .severity
                         .max(record.shelf_covers.unwrap_or(Severity::Warning)),
-                    until: time + length.0,
+                    until: now.wall + length.0,
                 }
             }
             (Action::Shelve, _) => {
@@ -252,16 +294,29 @@ impl Book {
         };
         Ok(record.apply(input, time, &mut self.ids).map(|record| {
             (record.event.by, record.event.reason) = (command.by.clone(), command.reason.clone());
+            record.shelf_length = command.length.map(|length| length.0);
+            record.shelf_ends = record.shelf_length.map(|length| now.steady + length);
             &*record
         }))
     }
 
-    pub fn expire_shelves(&mut self, time: Time, mut changed: impl FnMut(&Record)) {
-        let records = self.alarms.iter_mut().flat_map(BTreeMap::values_mut);
-        for record in
-            records.filter(|record| record.event.shelved_until.is_some_and(|until| until <= time))
-        {
-            if let Some(record) = record.apply(Input::Unshelve, time, &mut self.ids) {
+    /// A shelf ends by whichever clock gets there first.
+    pub fn expire_shelves(&mut self, now: Now, mut changed: impl FnMut(&Record)) {
+        let mut over = Vec::new();
+        for record in self.alarms.iter_mut().flat_map(BTreeMap::values_mut) {
+            let Some(until) = record.event.shelved_until else { continue };
+            let left =
+                (until - now.wall).min(record.shelf_length.unwrap_or(limits::SHELF_DAYS * DAY));
+            if left <= 0 || *record.shelf_ends.get_or_insert(now.steady + left) <= now.steady {
+                over.push((record.event.device.clone(), record.event.alarm));
+            }
+        }
+        for (device, kind) in over {
+            let time = self.dated(&device, now.wall);
+            let record = self.alarms[kind as usize].get_mut(&device);
+            if let Some(record) =
+                record.and_then(|it| it.apply(Input::Unshelve, time, &mut self.ids))
+            {
                 record.event.reason = Some("its time on the shelf ran out".into());
                 changed(record);
             }
@@ -276,6 +331,7 @@ impl Book {
         time: Time,
         by: Option<&str>,
     ) -> Option<Record> {
+        let time = self.dated(device, time);
         let old = self.alarms[kind as usize].remove(device)?.event;
         let mut last = blank(device, kind);
         last.event = Event {
@@ -315,5 +371,5 @@ fn blank(device: &str, alarm: Kind) -> Record {
         by: None,
         reason: None,
     };
-    Record { event, shelf_covers: None, named: Vec::new(), blamed: Vec::new() }
+    Record::of(event)
 }

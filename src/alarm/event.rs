@@ -68,6 +68,7 @@ pub enum Cause {
     Frozen,
     UnknownMode,
     NotScored,
+    OutOfOrder,
     OutsideContext,
     NoModel,
     NoMatch,

@@ -6,8 +6,8 @@ mod timeline;
 mod track;
 
 use std::{
-    collections::BinaryHeap,
-    fs::File,
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -17,15 +17,10 @@ pub use timeline::Timeline;
 pub use track::{Episode, Observer, Outage, Spectrum, Stage, Track};
 
 use crate::{
-    alarm::Book,
-    engine::{Engine, Loss, Monitor, Plan, Profile},
-    history::{self, Error, Kind, Options, Progress, recording},
-    names::count,
-    signal::{
-        align::{Frame, HELD_PERIODS},
-        series::Series,
-    },
-    time::{Now, Time},
+    engine::{Models, Monitor, Profile},
+    history::{self, Error, Kind, Options, Progress, playback::Playback},
+    names::list,
+    rows::{align::Frame, series::Series},
 };
 
 /// Where to write what a backtest sees.
@@ -37,181 +32,162 @@ pub struct Outputs<'a> {
     pub charts: bool,
 }
 
+/// What to watch a history with.
+pub enum Watch {
+    /// Recordings are read as their headers say.
+    Models(Models),
+    /// Those of a configuration.
+    Monitors(Vec<Monitor>),
+}
+
 pub struct Backtest {
-    pub profile: Arc<Profile>,
     pub tracks: Vec<Track>,
     pub notes: Vec<String>,
     /// Against the column of labels, if there is one.
     pub tally: Option<Tally>,
 }
 
+/// One device's rows, with the monitor and the model that watch it.
+struct Watched {
+    series: Series,
+    monitor: usize,
+    profile: Arc<Profile>,
+}
+
 pub fn run(
     files: &[(PathBuf, Kind)],
-    profile: Arc<Profile>,
+    watch: Watch,
     options: &Options,
     outputs: Outputs<'_>,
     progress: Progress<'_>,
 ) -> Result<Backtest, Error> {
-    let options = Options {
-        target: Some(profile.clone()),
-        mode_channel: profile.operation.mode.as_ref().map(|mode| mode.channel.clone()),
-        wav_scale: profile.trained.wav_scale,
-        ..options.clone()
+    let (mut monitors, models) = match watch {
+        Watch::Models(models) => (vec![Monitor::of(models.clone(), Vec::new())], Some(models)),
+        Watch::Monitors(monitors) => (monitors, None),
     };
+    let conditions =
+        monitors.iter().flat_map(Monitor::profiles).flat_map(|it| &it.operation.run_when);
+    let gated =
+        conditions.map(|when| format!("Samples are scored only while {when}, and once settled."));
+    let mut notes = Vec::from_iter(gated.collect::<BTreeSet<_>>());
     // Recordings go in message by message, exactly as they went live, unless rows are to be picked.
     let as_messages =
         files.iter().all(|(_, kind)| *kind == Kind::Recording) && !options.picks_rows();
-    let history = (!as_messages).then(|| history::load(files, &options, progress)).transpose()?;
-    let mut run = Run {
-        engine: None,
-        profile: profile.clone(),
-        observer: Observer::new(outputs)?,
-        now: Now::default(),
-        was_away: false,
-    };
-    let mut notes = Vec::new();
-    match history {
-        Some(history) => {
-            run.rows(&history.series, options.extra_channel.as_deref());
-            notes = history.notes;
+    let rows = (!as_messages)
+        .then(|| load(files, &monitors, options, progress, &mut notes))
+        .transpose()?;
+    let mut playback = Playback::new(Observer::new(outputs)?);
+    if let Some(rows) = rows {
+        // Nothing is expected of a device that these files were never meant to hold.
+        monitors.iter_mut().for_each(|monitor| monitor.expects = false);
+        playback.watch(monitors);
+        play_rows(&mut playback, &rows, options.extra_channel.as_deref());
+    } else {
+        playback.watch(monitors);
+        for (path, _) in files {
+            let monitors = |decoders| Some(vec![Monitor::of(models.clone()?, decoders)]);
+            (playback.play((path, options), (progress, &mut notes), monitors))
+                .map_err(|why| Error::new(path, why))?;
         }
-        None => files
-            .iter()
-            .try_for_each(|(path, _)| run.messages(path, &options, progress, &mut notes))?,
     }
-    if let Some(engine) = &mut run.engine {
-        engine.finish(run.now, &mut run.observer);
-        let losses = Loss::ALL
-            .into_iter()
-            .zip(engine.counts().losses)
-            .filter(|((loss, _), lost)| *lost > 0 && *loss != Loss::Irrelevant);
-        notes.extend(losses.map(|((_, why), lost)| {
-            format!("Not used ({}): {}.", why.replace('_', " "), count(lost as usize, "message"))
-        }));
-    }
-    let (tracks, tally) = run
-        .observer
-        .finish()
+    let (tracks, tally) = (playback.finish(&mut notes).finish())
         .map_err(|error| error.unwrap_or_else(|why| Error::new(&files[0].0, why)))?;
-    Ok(Backtest { profile, tracks, notes, tally: options.extra_channel.map(|_| tally) })
+    Ok(Backtest { tracks, notes, tally: options.extra_channel.is_some().then_some(tally) })
 }
 
-struct Run {
-    /// Made with the first sample, whose time is the start.
-    engine: Option<Engine>,
-    profile: Arc<Profile>,
-    observer: Observer,
-    now: Now,
-    /// Whether the recorder was off before the next message.
-    was_away: bool,
-}
-
-impl Run {
-    fn plan(&self, decoders: Vec<crate::decode::Decoder>) -> Plan {
-        Plan {
-            instance: "replay".into(),
-            monitors: vec![Monitor::of(self.profile.clone(), decoders)],
-            ..Plan::default()
-        }
-    }
-
-    /// Lets time pass until `time`.
-    fn reach(&mut self, time: Time) -> (&mut Engine, &mut Observer, Now) {
-        if self.engine.is_none() {
-            self.now = Now::at(time);
-            self.engine = Some(Engine::new(
-                self.plan(Vec::new()),
-                Book::new("replay".into(), Vec::new()),
-                Vec::new(),
-                self.now,
-                &mut self.observer,
-            ));
-        }
-        let engine = self.engine.as_mut().expect("it was just made");
-        let (before, passed) = (self.now, (time - self.now.wall).max(0));
-        self.now = Now { wall: time, steady: before.steady + passed };
-        // Held values must not fill a time in which nobody was listening.
-        let timing = self.profile.timing;
-        let was_away = std::mem::take(&mut self.was_away)
-            || (timing.by_exception && passed > HELD_PERIODS * timing.period.0);
-        engine.set_link(!was_away, before, &mut self.observer);
-        while engine.next_deadline() < self.now.steady {
-            let steady = engine.next_deadline().max(before.steady);
-            engine.tick(
-                Now { wall: before.wall + (steady - before.steady), steady },
-                &mut self.observer,
-            );
-        }
-        engine.set_link(true, self.now, &mut self.observer);
-        (engine, &mut self.observer, self.now)
-    }
-
-    fn rows(&mut self, all: &[Series], label: Option<&str>) {
-        let columns = |series: &Series| {
-            self.profile.inputs.iter().filter_map(|name| series.column(name)).collect()
-        };
-        let columns: Vec<Vec<usize>> = all.iter().map(columns).collect();
-        let labels: Vec<Option<usize>> = all.iter().map(|series| series.column(label?)).collect();
-        let mode_slot = self
-            .profile
-            .operation
-            .mode
-            .as_ref()
-            .and_then(|mode| self.profile.inputs.iter().position(|name| *name == mode.channel));
-        let mut next: BinaryHeap<_> = all
-            .iter()
-            .enumerate()
-            .map(|(device, series)| std::cmp::Reverse((series.times[0], device, 0)))
-            .collect();
-        let mut values = Vec::new();
-        while let Some(std::cmp::Reverse((time, device, row))) = next.pop() {
-            let series = &all[device];
-            values.clear();
-            values.extend(columns[device].iter().map(|&column| series.row(row)[column]));
-            let mode_name =
-                mode_slot.and_then(|slot| series.mode_names.get(&(values[slot] as u64)));
-            let (engine, observer, now) = self.reach(time);
-            observer.begin_row(labels[device].is_some_and(|column| series.row(row)[column] > 0.0));
-            let frame = Frame { time, after_gap: series.breaks_before(row), values: &values };
-            engine.handle_row(
-                &series.device,
-                frame,
-                mode_name.map_or("", String::as_str),
-                now,
-                observer,
-            );
-            observer.end_row(&series.device, time);
-            next.extend(
-                series.times.get(row + 1).map(|time| std::cmp::Reverse((*time, device, row + 1))),
-            );
-        }
-    }
-
-    fn messages(
-        &mut self,
-        path: &Path,
-        options: &Options,
-        progress: Progress<'_>,
-        notes: &mut Vec<String>,
-    ) -> Result<(), Error> {
-        let file = File::open(path).map_err(|error| Error::new(path, error))?;
-        let mut announced = None;
-        let take = |entry: recording::Entry<'_>| {
-            match entry {
-                recording::Entry::Sources(decoders) => {
-                    (announced, self.was_away) = (Some(self.plan(decoders)), true)
+/// Reads the files once for each way in which the models want their rows made.
+fn load(
+    files: &[(PathBuf, Kind)],
+    monitors: &[Monitor],
+    options: &Options,
+    progress: Progress<'_>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Watched>, Error> {
+    let (mut watched, mut failure, mut others) = (Vec::<Watched>::new(), None, BTreeSet::new());
+    for (index, monitor) in monitors.iter().enumerate() {
+        let mut targets: Vec<&Arc<Profile>> = Vec::new();
+        for target in monitor.profiles() {
+            if targets.iter().any(|known| known.takes_frames_of(target)) {
+                continue;
+            }
+            targets.push(target);
+            let sources: Vec<_> = monitor.decoders.iter().map(|it| it.source().clone()).collect();
+            let options = Options {
+                target: Some(target.clone()),
+                mode_channel: target.operation.mode.as_ref().map(|mode| mode.channel.clone()),
+                wav_scale: target.trained.wav_scale,
+                sources: Some(sources).filter(|sources| !sources.is_empty()),
+                ..options.clone()
+            };
+            let history = match history::load(files, &options, progress) {
+                Ok(history) => history,
+                Err(error) => {
+                    failure.get_or_insert(error);
+                    continue;
                 }
-                recording::Entry::Message(message, arrival) => {
-                    let (engine, observer, now) = self.reach(arrival);
-                    if let Some(plan) = announced.take() {
-                        engine.reconfigure(plan, now, observer);
+            };
+            let before = watched.len();
+            for series in history.series {
+                let is_free = monitor.accepts(&series.device)
+                    && watched[..before].iter().all(|it| it.series.device != series.device);
+                match monitor
+                    .profile(&series.device)
+                    .filter(|it| is_free && it.takes_frames_of(target))
+                {
+                    Some(profile) => {
+                        watched.push(Watched { profile: profile.clone(), series, monitor: index })
                     }
-                    engine.handle(message, now, observer);
+                    None => _ = others.insert(series.device),
                 }
             }
-            Ok(())
-        };
-        recording::read(file, &options.zone, progress, notes, take)
-            .map_err(|why| Error::new(path, why))
+            let fresh = history
+                .notes
+                .into_iter()
+                .filter(|note| watched.len() > before && !notes.contains(note));
+            notes.extend(fresh.collect::<Vec<_>>());
+        }
+    }
+    watched.iter().for_each(|it| _ = others.remove(&it.series.device));
+    let unwatched = (!others.is_empty())
+        .then(|| format!("there is no model for {}", list(&Vec::from_iter(others))));
+    if watched.is_empty() {
+        return Err(
+            failure.unwrap_or_else(|| Error::new(&files[0].0, unwatched.unwrap_or_default()))
+        );
+    }
+    notes.extend(unwatched.map(|why| format!("Left out, as {why}.")));
+    notes.extend(failure.map(|error| format!("Not for every model: {error}.")));
+    Ok(watched)
+}
+
+fn play_rows(playback: &mut Playback<Observer>, all: &[Watched], label: Option<&str>) {
+    let columns = |Watched { series, profile, .. }: &Watched| {
+        let inputs: Vec<usize> =
+            profile.inputs.names.iter().filter_map(|it| series.column(it)).collect();
+        let mode = profile.operation.mode.as_ref().and_then(|mode| series.column(&mode.channel));
+        (inputs, mode, label.and_then(|label| series.column(label)))
+    };
+    let columns: Vec<_> = all.iter().map(columns).collect();
+    let firsts =
+        all.iter().enumerate().map(|(device, it)| Reverse((it.series.times[0], device, 0)));
+    let (mut next, mut values) = (BinaryHeap::from_iter(firsts), Vec::new());
+    while let Some(Reverse((time, device, row))) = next.pop() {
+        let (Watched { series, monitor, .. }, (inputs, mode, label)) =
+            (&all[device], &columns[device]);
+        values.clear();
+        values.extend(inputs.iter().map(|&column| series.row(row)[column]));
+        let mode_name =
+            mode.and_then(|column| series.mode_names.get(&(series.row(row)[column] as u64)));
+        let (engine, observer, now) = playback.reach(time);
+        observer.begin_row(label.is_some_and(|column| series.row(row)[column] > 0.0));
+        let frame = Frame { time, after_gap: series.breaks_before(row), values: &values };
+        engine.handle_row(
+            (*monitor, &series.device),
+            (frame, mode_name.map_or("", String::as_str)),
+            now,
+            observer,
+        );
+        observer.end_row(&series.device, time);
+        next.extend(series.times.get(row + 1).map(|time| Reverse((*time, device, row + 1))));
     }
 }

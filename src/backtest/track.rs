@@ -21,8 +21,8 @@ use crate::{
     detect::Severity,
     engine::{Loss, Output, Sample, Scored, health},
     history::Error,
-    signal::align::GAP_PERIODS,
-    signal::channel::ChannelKind,
+    rows::align::GAP_PERIODS,
+    rows::channel::ChannelKind,
     time::{Micros, Time},
 };
 

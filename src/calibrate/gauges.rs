@@ -7,7 +7,7 @@ use crate::expect::Expectation;
 use crate::maths::lanes::{add_scaled, vectorised};
 use crate::maths::runs::{Runs, count};
 use crate::maths::table::Table;
-use crate::signal::channel::{Channel, ChannelKind};
+use crate::rows::channel::{Channel, ChannelKind};
 
 const LEAST_DECIBELS: f32 = 1e-3;
 

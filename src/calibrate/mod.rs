@@ -17,7 +17,7 @@ use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, split};
 use crate::maths::table::Table;
 use crate::model::MONTH_SECONDS;
-use crate::signal::channel::Channel;
+use crate::rows::channel::Channel;
 use tail::{Block, Habits};
 
 /// The training rows are cut into this many consecutive parts, and each is scored by the others.
@@ -167,10 +167,9 @@ impl HeldOut {
                 #[inline(always)]
                 |row| {
                     fold.take(row);
-                    running.iter_mut().zip(&mut blocks).for_each(
-                        #[inline(always)]
-                        |(chart, block)| chart.take(row, block),
-                    );
+                    for (chart, block) in running.iter_mut().zip(&mut blocks) {
+                        chart.take(row, block);
+                    }
                 },
             );
             fold.blocks.iter_mut().zip(blocks).for_each(|(all, block)| all.push(block));

@@ -169,14 +169,6 @@ impl Board {
         fits.then(|| State { runs: fresh.runs, ..saved.clone() })
     }
 
-    /// Only the averages span a gap.
-    pub fn gap(&self, state: &mut State) {
-        state.runs.fill(0);
-        for line in self.lines.iter().filter(|line| line.traits.window == 0) {
-            state.values[line.state.clone()].fill([0.0; LANES]);
-        }
-    }
-
     /// Starts these channels' residual charts afresh, as their residuals have changed meaning.
     pub fn restart(&self, state: &mut State, restarts: impl Fn(usize) -> bool) {
         for line in self.lines.iter().filter(|line| line.traits.source == Some(Source::Residual)) {

@@ -50,7 +50,7 @@ impl Evidence for Change {
             past += known * (mean - past) / (rows - window).fast_max(all(1.0));
             *kept = [mean.into(), past.into(), rows.into()];
             // A move back towards zero is no news.
-            let outwards = (mean - past).flip_signs(mean).fast_max(all(0.0));
+            let outwards = (mean - past).flipsign(mean).fast_max(all(0.0));
             *out = outwards.fast_min(2.0 * mean.abs()).into();
         }
         0.0

@@ -37,7 +37,7 @@ impl Evidence for Distance {
     #[inline(always)]
     fn update(&self, row: &Row, _: &mut [Lanes], _: &mut [Lanes]) -> f32 {
         let square = if self.space == Space::T2 { row.projected.t2 } else { row.projected.spe };
-        row.trust * square.sqrt()
+        row.trust_in_lags * square.sqrt()
     }
 
     fn abstains(&self, row: &Row) -> bool {

@@ -108,7 +108,7 @@ pub(crate) struct Traits {
     pub severity: Severity,
     /// The scores that it reads, if it reads any.
     pub source: Option<Source>,
-    /// The rows that its average remembers. With 0 it has none, and forgets all at a gap.
+    /// The rows that its average remembers. With 0 it has none.
     pub window: u32,
     /// Padded rows that it keeps for each device.
     pub state_rows: usize,

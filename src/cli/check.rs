@@ -25,7 +25,7 @@ pub fn run(path: &Path) -> Result<()> {
             [profile] => format!(
                 "a sample every {} with {}",
                 profile.timing.period,
-                list(&profile.sources())
+                list(&profile.inputs.sources())
             ),
             ref profiles => count(profiles.len(), "model"),
         };
@@ -47,8 +47,8 @@ fn doubts(monitor: &Monitor) -> Vec<String> {
         )
     });
     let renamed = monitor.decoders.iter().flat_map(|decoder| decoder.source().rename.values());
-    let unused =
-        renamed.filter(|name| !profiles.iter().any(|profile| profile.sources().contains(name)));
+    let unused = renamed
+        .filter(|name| !profiles.iter().any(|profile| profile.inputs.sources().contains(name)));
     hasty
         .into_iter()
         .chain(unused.map(|name| format!("the model has no channel {name} for `rename`")))

@@ -90,6 +90,7 @@ pub fn run(Arguments { files, tap }: &Arguments) -> Result<()> {
 fn print(batch: &Batch, retained: bool) -> Result<()> {
     for notice in &batch.notices {
         match notice {
+            Notice::Unborn(_) => {}
             Notice::Death(device) => warn!("{} is dead", printable(device)),
             Notice::SequenceGap(node) => warn!("messages of {} are missing", printable(node)),
             Notice::NeedsBirth(_) => {}

@@ -14,14 +14,14 @@ use crate::{
     config::{self, Endpoint},
     daemon::{
         Daemon, broker,
-        control::Request,
+        messages::Request,
         mqtt::{self, Client, Delivery, Link, Notice},
         wall_time,
     },
     detect::Severity,
     history::model_file,
-    signal::channel::{Channel, ChannelKind},
-    signal::{align::Timing, series::Series},
+    rows::channel::{Channel, ChannelKind},
+    rows::{align::Timing, series::Series},
     simulate::Press,
     time::{HOUR, Length, MINUTE, Micros, SECOND, Time},
     train::{Recipe, train},
@@ -110,7 +110,11 @@ struct Plant {
 async fn story(broker: SocketAddr, once: bool) -> Result<()> {
     let endpoint = Endpoint::open(&format!("mqtt://{broker}")).map_err(|why| anyhow!(why))?;
     let mut plant = Plant {
-        links: mqtt::spawn(watch::channel(endpoint).1, "demo-plant".into(), || None),
+        links: mqtt::spawn(
+            watch::channel(endpoint).1,
+            mqtt::Session::clean("demo-plant".into()),
+            || None,
+        ),
         client: None,
         presses: [1, 2].map(|seed| Press::new(DESIGN, seed)),
         bands: Press::channels(),

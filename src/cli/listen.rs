@@ -117,7 +117,8 @@ impl Listener {
         mqtt::block_on(async {
             // An id of its own, so that it never evicts the daemon.
             let id = format!("offkilter-listen-{:08x}", fastrand::u32(..));
-            let mut links = mqtt::spawn(watch::channel(endpoint).1, id, || None);
+            let mut links =
+                mqtt::spawn(watch::channel(endpoint).1, mqtt::Session::clean(id), || None);
             let (mut interrupt, mut terminate) =
                 (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let mut end = std::pin::pin!(tokio::time::sleep(
@@ -132,7 +133,12 @@ impl Listener {
                     () = &mut end => break,
                 };
                 match link {
-                    Link::Up(connected) => _ = client.insert(connected).subscribe(&filters),
+                    Link::Up(connected) => {
+                        filters
+                            .chunks(mqtt::FILTERS_A_REQUEST)
+                            .for_each(|it| _ = connected.subscribe(it));
+                        client = Some(connected);
+                    }
                     Link::Down(why) if client.is_none() => bail!(why),
                     Link::Down(why) => warn!("{why}"),
                     Link::Notice(Notice::Subscribed(granted)) if granted.contains(&false) => {

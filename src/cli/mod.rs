@@ -178,6 +178,10 @@ fn say(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", for_terminal(text.as_ref()))
 }
 
+fn say_line(text: impl AsRef<str>) -> io::Result<()> {
+    say(crate::names::printable(text.as_ref()))
+}
+
 fn say_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
 }

@@ -3,11 +3,14 @@
 use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 
-use super::{ConfigFile, say, say_json};
+use super::{ConfigFile, say_json, say_line};
 use crate::{
     alarm::{Action, Command, Event, Kind, State},
     config,
-    daemon::control::{self, Query, Response},
+    daemon::{
+        control,
+        messages::{Query, Response},
+    },
     engine::{Snapshot, Standing},
     names::{closest, count},
     report::local,
@@ -76,13 +79,13 @@ impl Status {
             return say_json(&snapshot);
         }
         let link = if snapshot.connected { "connected to" } else { "NOT CONNECTED to" };
-        say(format!(
+        say_line(format!(
             "{} is {link} its broker, and knows {}.",
             snapshot.instance,
             count(snapshot.devices.len(), "device")
         ))?;
         let detail = |event: &Event| {
-            say(format!(
+            say_line(format!(
                 "    since {}, {} [{}]",
                 local(event.since, &zone),
                 describe(event, &zone),
@@ -90,7 +93,7 @@ impl Status {
             ))
         };
         for event in &snapshot.system {
-            say(&event.device)?;
+            say_line(&event.device)?;
             detail(event)?;
         }
         let width =
@@ -108,7 +111,7 @@ impl Status {
                 .time
                 .map(|time| format!("  last sample {}", local(time, &zone)))
                 .unwrap_or_default();
-            say(format!("{:width$}  {standing:8}{health}{last}", device.name))?;
+            say_line(format!("{:width$}  {standing:8}{health}{last}", device.name))?;
             device.alarms.iter().try_for_each(detail)?;
         }
         Ok(())
@@ -165,7 +168,7 @@ impl Target {
             by: self.operator.name(),
             reason: self.reason.clone(),
         };
-        Ok(say(
+        Ok(say_line(
             match self.file.call(&Query::Command { device: self.device.clone(), command })? {
                 Response::Done(Some(event)) => {
                     format!("{}: {}", event.device, describe(&event, &TimeZone::system()))
@@ -246,7 +249,7 @@ pub struct Forget {
 impl Forget {
     pub fn run(&self) -> Result<()> {
         self.file.call(&Query::Forget { device: self.device.clone(), by: self.operator.name() })?;
-        Ok(say(format!("{} is forgotten, until it speaks again.", self.device))?)
+        Ok(say_line(format!("{} is forgotten, until it speaks again.", self.device))?)
     }
 }
 
@@ -271,7 +274,7 @@ impl Journal {
             .with_context(|| format!("the journal in {}", folder.display()))?;
         events.iter().try_for_each(|event| match self.json {
             true => say_json(event),
-            false => Ok(say(format!(
+            false => Ok(say_line(format!(
                 "{}  {}  {}  {}",
                 local(event.time, &zone),
                 event.device,

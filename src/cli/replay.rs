@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::{
     file_name,
@@ -8,20 +8,26 @@ use super::{
     say, write_page,
 };
 use crate::{
-    backtest::{self, Outputs},
-    config::TrendName,
+    backtest::{self, Outputs, Watch},
+    config::{self, TrendName},
     detect::PressRule,
-    history::Options,
+    engine::{Models, Tuning},
+    history::{Options, model_file},
     report::{backtest_page, backtest_text, comparison_text},
-    signal::{error_code::ErrorCode, operation::RunCondition},
+    rows::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The model file
-    #[arg(short, long)]
-    model: PathBuf,
+    /// The model file; with {device} in it, one for each device
+    #[arg(short, long, required_unless_present = "config")]
+    model: Option<PathBuf>,
+    /// Take the models and every setting from this configuration, as `run` would
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = [
+        "model", "trend", "false_alarms_per_month", "on_delay", "off_delay", "run_when", "settle", "error_codes",
+    ])]
+    config: Option<PathBuf>,
     /// Write every sample's statistics
     #[arg(long, value_name = "FILE.csv")]
     scores: Option<PathBuf>,
@@ -70,35 +76,41 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     tuning.detection.trend = arguments.trend.rule(PressRule::default());
     let options = Options { extra_channel: arguments.labels.clone(), ..arguments.input.options()? };
     let written = [&arguments.scores, &arguments.events, &arguments.report].map(Option::as_deref);
+    let subject =
+        arguments.model.as_ref().or(arguments.config.as_ref()).cloned().unwrap_or_default();
     refuse_overwriting(
-        [Some(&arguments.model), arguments.compare.as_ref()]
-            .into_iter()
-            .flatten()
-            .map(PathBuf::as_path),
+        [&subject].into_iter().chain(&arguments.compare).map(PathBuf::as_path),
         &written,
     )?;
     let files = arguments.input.files(&written)?;
-    let replay = |model: &Path, outputs: Outputs<'_>| -> Result<_> {
+    let replay = |watch: Watch, outputs: Outputs<'_>| -> Result<_> {
         let bar = progress(&files, "replaying");
-        Ok(backtest::run(&files, profile(model, tuning.clone())?, &options, outputs, &|bytes| {
-            bar.inc(bytes)
-        })?)
+        Ok(backtest::run(&files, watch, &options, outputs, &|bytes| bar.inc(bytes))?)
     };
-    let backtest = replay(
-        &arguments.model,
-        Outputs { scores: written[0], events: written[1], charts: arguments.report.is_some() },
-    )?;
+    let watch = match &arguments.config {
+        Some(path) => Watch::Monitors(config::load_monitors(path)?),
+        None => models(&subject, &tuning)?,
+    };
+    let charts = arguments.report.is_some();
+    let backtest = replay(watch, Outputs { scores: written[0], events: written[1], charts })?;
     if let Some(path) = &arguments.report {
-        write_page(path, backtest_page(&file_name(&arguments.model), &backtest, &options.zone))?;
+        write_page(path, backtest_page(&file_name(&subject), &backtest, &options.zone))?;
     }
     Ok(say(match &arguments.compare {
         Some(other) => {
-            let names = [&arguments.model, other].map(|path| path.display().to_string());
-            comparison_text(
-                [(&names[0], &backtest), (&names[1], &replay(other, Outputs::default())?)],
-                &options.zone,
-            )
+            let names = [&subject, other].map(|path| path.display().to_string());
+            let theirs = replay(models(other, &tuning)?, Outputs::default())?;
+            comparison_text([(&names[0], &backtest), (&names[1], &theirs)], &options.zone)
         }
         None => backtest_text(&backtest, &options.zone),
     })?)
+}
+
+fn models(path: &Path, tuning: &Tuning) -> Result<Watch> {
+    if !path.to_string_lossy().contains("{device}") {
+        return Ok(Watch::Models(Models::Shared(profile(path, tuning.clone())?)));
+    }
+    let files = model_file::by_device(path).map_err(|why| anyhow!(why))?.into_iter();
+    let profiles = files.map(|(device, path)| Ok((device, profile(&path, tuning.clone())?)));
+    Ok(Watch::Models(Models::ByDevice(profiles.collect::<Result<_>>()?)))
 }

@@ -16,7 +16,7 @@ use crate::{
     history::{self, History, Options, model_file},
     names::escape,
     report::{Overview, training_page},
-    signal::{
+    rows::{
         error_code::ErrorCode,
         operation::{ModeChannel, Operation, RunCondition},
         spectrum::SpectrumSettings,

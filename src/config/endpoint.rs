@@ -33,13 +33,12 @@ pub struct Endpoint {
 /// Its address, and no secret.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}://{}:{}",
-            if self.tls.is_some() { "mqtts" } else { "mqtt" },
-            self.host,
-            self.port
-        )
+        let Self { host, port, .. } = self;
+        let scheme = if self.tls.is_some() { "mqtts" } else { "mqtt" };
+        match host.contains(':') {
+            true => write!(f, "{scheme}://[{host}]:{port}"),
+            false => write!(f, "{scheme}://{host}:{port}"),
+        }
     }
 }
 
@@ -63,7 +62,7 @@ fn parse_url(url: &str) -> Result<(String, u16, bool), String> {
     if host.is_empty() || host.contains(['/', ' ', '?']) {
         Err(FORM.into())
     } else {
-        Ok((host.into(), port, secure))
+        Ok((host.trim_matches(['[', ']']).into(), port, secure))
     }
 }
 
@@ -83,6 +82,15 @@ fn pem_fault(error: &rustls::pki_types::pem::Error) -> String {
         rustls::pki_types::pem::Error::Io(error) => error.to_string(),
         _ => "it is not an unencrypted PEM file of the right kind".into(),
     }
+}
+
+/// How to sign a certificate for this host again, with the files of Mosquitto's own recipe.
+pub fn certificate_advice(file: &str, host: &str) -> String {
+    let kind = if host.parse::<std::net::IpAddr>().is_ok() { "IP" } else { "DNS" };
+    format!(
+        "Make a good one with: openssl req -x509 -new -key {file}.key -CA ca.crt -CAkey ca.key -days 825 \
+         -subj /CN={host} -addext basicConstraints=CA:FALSE -addext subjectAltName={kind}:{host} -out {file}.crt"
+    )
 }
 
 type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
@@ -110,9 +118,15 @@ fn tls(
         .map_err(|error| error.to_string())?
         .with_root_certificates(roots);
     Ok(Arc::new(match identity {
-        Some((chain, key)) => builder
-            .with_client_auth_cert(chain, key)
-            .map_err(|error| format!("`cert_file` and `key_file` do not fit: {error}"))?,
+        Some((chain, key)) => {
+            builder.with_client_auth_cert(chain, key).map_err(|error| match error.to_string() {
+                why if why.contains("UnsupportedCertVersion") => format!(
+                    "`cert_file` is a certificate of X.509 version 1, and version 3 is needed. {}",
+                    certificate_advice("client", "offkilter")
+                ),
+                why => format!("`cert_file` and `key_file` do not fit: {why}"),
+            })?
+        }
         None => builder.with_no_client_auth(),
     }))
 }
@@ -146,8 +160,13 @@ impl Endpoint {
         });
         let path = |file: &Spanned<PathBuf>| folder.join(file.get_ref());
         let password = mqtt.password_file.as_ref().and_then(|file| {
-            let text = std::fs::read_to_string(path(file))
-                .map_err(|error| format!("{}: {error}", path(file).display()));
+            // It may be the password itself, so it is never shown.
+            let text = std::fs::read_to_string(path(file)).map_err(|error| {
+                format!(
+                    "`password_file` is the path of a file with the password, from {}: {error}",
+                    folder.display()
+                )
+            });
             let text = text.and_then(|text| {
                 mqtt.username
                     .as_ref()

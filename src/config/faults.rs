@@ -55,15 +55,13 @@ fn without_secrets(text: &str) -> String {
         let in_url = line.find("://").map(|at| at + 3).zip(line.rfind('@'));
         let words =
             ["pass", "pwd", "secret", "token"].iter().flat_map(|word| lower.match_indices(word));
-        let assigned = words
-            .filter(|(at, _)| !lower[*at..].starts_with("password_file"))
-            .filter_map(|(at, _)| {
-                let key = lower[at..]
-                    .find(|c: char| !c.is_ascii_alphanumeric() && !"_-\"'".contains(c))?;
-                lower[at + key..]
-                    .starts_with(['=', ':', ' ', '\t'])
-                    .then_some((at + key, line.trim_end().len()))
-            });
+        let assigned = words.filter_map(|(at, _)| {
+            let key =
+                lower[at..].find(|c: char| !c.is_ascii_alphanumeric() && !"_-\"'".contains(c))?;
+            lower[at + key..]
+                .starts_with(['=', ':', ' ', '\t'])
+                .then_some((at + key, line.trim_end().len()))
+        });
         match assigned
             .chain(in_url)
             .filter(|(start, end)| start < end)

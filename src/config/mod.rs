@@ -7,7 +7,7 @@ mod schema;
 
 use std::path::{Path, PathBuf};
 
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, certificate_advice};
 pub use faults::Error;
 pub use monitor::{decoder, time_zone};
 pub use schema::{Http, Sparkplug, TrendName, Version};
@@ -16,7 +16,7 @@ use faults::Faults;
 
 use crate::{
     decode::Decoder,
-    engine::{Part, Plan},
+    engine::{Monitor, Part, Plan},
     time::{MINUTE, Micros},
 };
 
@@ -31,6 +31,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// Starts the id of each of this daemon's events.
+    pub fn id_mark(&self) -> String {
+        format!("{:06x}", crate::names::stable_hash(self.instance.as_bytes()) & 0xFF_FFFF)
+    }
+
     /// Two daemons share an id only if they would also share a status topic.
     pub fn client_id(&self, direction: &str) -> String {
         format!("{}-{}-{direction}", self.prefix.replace('/', "."), self.instance)
@@ -50,19 +55,7 @@ pub fn load(path: &Path) -> Result<Config, Error> {
     read(path, |file, folder, faults| {
         let (setup, endpoint) =
             (setup(file, folder, faults), Endpoint::load(&file.mqtt, folder, faults));
-        if file.monitor.is_empty() {
-            faults.add(0..0, "there is no [[monitor]] section, so nothing would be watched");
-        }
-        let mut monitors: Vec<crate::engine::Monitor> = Vec::new();
-        for (number, section) in (1..).zip(&file.monitor) {
-            let Some(monitor) = monitor::load(section, number, folder, faults) else { continue };
-            if monitors.iter().any(|other| other.name == monitor.name)
-                || Part::NAMES.contains(&monitor.name.as_str())
-            {
-                faults.add(section.span(), format!("the name `{}` is taken", monitor.name));
-            }
-            monitors.push(monitor);
-        }
+        let monitors = monitors(file, folder, faults);
         let sparkplug = &setup.sparkplug;
         let plan = Plan {
             instance: setup.instance.clone(),
@@ -80,6 +73,28 @@ pub fn load(path: &Path) -> Result<Config, Error> {
             plan,
         })
     })
+}
+
+/// What `run` would watch with. Needs no secrets.
+pub fn load_monitors(path: &Path) -> Result<Vec<Monitor>, Error> {
+    read(path, |file, folder, faults| Some(monitors(file, folder, faults)))
+}
+
+fn monitors(file: &schema::File, folder: &Path, faults: &mut Faults) -> Vec<Monitor> {
+    if file.monitor.is_empty() {
+        faults.add(0..0, "there is no [[monitor]] section, so nothing would be watched");
+    }
+    let mut monitors: Vec<Monitor> = Vec::new();
+    for (number, section) in (1..).zip(&file.monitor) {
+        let Some(monitor) = monitor::load(section, number, folder, faults) else { continue };
+        if monitors.iter().any(|other| other.name == monitor.name)
+            || Part::NAMES.contains(&monitor.name.as_str())
+        {
+            faults.add(section.span(), format!("the name `{}` is taken", monitor.name));
+        }
+        monitors.push(monitor);
+    }
+    monitors
 }
 
 /// The broker and how to read its messages. The models need not exist yet.
@@ -169,7 +184,9 @@ fn setup(file: &schema::File, folder: &Path, faults: &mut Faults) -> Setup {
         }
     }
     if sparkplug.group.is_some() {
-        sparkplug.node.get_or_insert_with(|| format!("offkilter-{instance}"));
+        sparkplug
+            .node
+            .get_or_insert_with(|| crate::names::tag_name(&format!("offkilter-{instance}")));
     }
     Setup {
         state_dir: state_dir(file.state_dir.as_deref(), folder),

@@ -1,6 +1,6 @@
 //! Checks a `[[monitor]]` section and loads its models.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use jiff::tz::TimeZone;
 use toml::Spanned;
@@ -88,7 +88,7 @@ pub fn load(
     let (model, span) = (folder.join(written.model.get_ref()), written.model.span());
     let models = match written.model.get_ref().contains("{device}") {
         true => {
-            let files = faults.ok(span.clone(), model_files(&model))?;
+            let files = faults.ok(span.clone(), model_file::by_device(&model))?;
             let missing: Vec<&String> =
                 written.devices.iter().filter(|device| !files.contains_key(*device)).collect();
             if !missing.is_empty() {
@@ -119,6 +119,7 @@ pub fn load(
         decoders,
         models,
         devices: written.devices.clone(),
+        expects: true,
         stale_after: written.stale_after.as_ref().map(|length| length.get_ref().0),
         scores_every: written.scores_every.unwrap_or(SCORES_EVERY).0,
         forget_after: written.forget_after.as_ref().map(|length| length.get_ref().0),
@@ -190,34 +191,4 @@ fn fits(profile: &Profile, decoders: &[Decoder]) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// The files that fit `pattern`, by device. Names come from the folder, never from a message.
-fn model_files(pattern: &Path) -> Result<BTreeMap<String, std::path::PathBuf>, String> {
-    let name = pattern.file_name().unwrap_or_default().to_string_lossy();
-    let (start, end) = name
-        .split_once("{device}")
-        .ok_or("{device} belongs in the file's name, not its folder's")?;
-    let folder = pattern.parent().unwrap_or(pattern);
-    let entries =
-        std::fs::read_dir(folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-    let files: BTreeMap<_, _> = entries
-        .flatten()
-        .filter_map(|entry| {
-            let file = entry
-                .file_name()
-                .into_string()
-                .ok()
-                .filter(|file| !file.starts_with(['.', SYSTEM_MARK]))?;
-            Some((
-                names::unescape(file.strip_prefix(start)?.strip_suffix(end)?).into_owned(),
-                entry.path(),
-            ))
-        })
-        .collect();
-    if files.is_empty() {
-        Err(format!("no file is named like {}", pattern.display()))
-    } else {
-        Ok(files)
-    }
 }

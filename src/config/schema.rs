@@ -13,7 +13,7 @@ use crate::{
         topic::Pattern,
     },
     detect::PressRule,
-    signal::{error_code::ErrorCode, operation::RunCondition},
+    rows::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
 };
 

@@ -1,94 +1,91 @@
-//! Requests to the running daemon, and the local socket that carries them: one JSON line each way.
+//! The local socket that carries requests to the running daemon: one JSON line each way.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, Read, Write},
-    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::UnixStream,
-    sync::{mpsc, oneshot},
-    time::timeout,
+    net::{UnixListener, UnixStream},
+    sync::mpsc,
+    time::{sleep, timeout},
 };
+use tracing::warn;
 
-use super::core::Metrics;
-use crate::{
-    alarm::{Command, Event},
-    config::{self, Config},
-    engine::{Detail, Snapshot},
-    limits,
-};
+use super::messages::{Query, Request, Response, ask};
+use crate::limits;
 
 const SOCKET: &str = "control.sock";
+const LOOK_AFTER: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Query {
-    Status,
-    Command { device: String, command: Command },
-    Forget { device: String, by: Option<String> },
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Response {
-    Status(Box<Snapshot>),
-    /// With the event that it caused, if any.
-    Done(Option<Box<Event>>),
-    Refused(String),
-}
-
-pub enum Request {
-    Query(Query, oneshot::Sender<Response>),
-    Detail(String, oneshot::Sender<Option<Detail>>),
-    Metrics(oneshot::Sender<Metrics>),
-    /// A command that came through the broker, for a device.
-    Remote(String, Command),
-    Reloaded(Box<Result<Config, config::Error>>),
-    Stop,
-}
-
-/// Sends a request and waits for its answer. There is none if the daemon is stopping.
-pub async fn ask<T>(
-    requests: &mpsc::Sender<Request>,
-    request: impl FnOnce(oneshot::Sender<T>) -> Request,
-) -> Option<T> {
-    let (sender, answer) = oneshot::channel();
-    requests.send(request(sender)).await.ok()?;
-    answer.await.ok()
-}
 
 /// A socket's address holds about 100 bytes, which a state folder's path may exceed.
 fn short_path(folder: &File) -> PathBuf {
     format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into()
 }
 
-/// `folder` must be locked, as any socket in it is taken to be a dead daemon's.
-pub fn bind(folder: &File) -> io::Result<std::os::unix::net::UnixListener> {
-    let path = short_path(folder);
-    let _ = fs::remove_file(&path);
-    let listener = std::os::unix::net::UnixListener::bind(&path)?;
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o660))?;
-    listener.set_nonblocking(true).map(|()| listener)
+/// The state folder, locked for as long as this lives, and the socket in it.
+pub struct Home {
+    path: PathBuf,
+    folder: File,
+    socket: Option<std::os::unix::net::UnixListener>,
 }
 
-pub async fn serve(
-    listener: std::os::unix::net::UnixListener,
-    requests: mpsc::Sender<Request>,
-) -> io::Result<()> {
-    let listener = tokio::net::UnixListener::from_std(listener)?;
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                drop(tokio::task::spawn_local(timeout(PATIENCE, answer(stream, requests.clone()))))
+impl Home {
+    /// Fails with `WouldBlock` if another daemon has it.
+    pub fn take(path: &Path) -> io::Result<Self> {
+        fs::DirBuilder::new().recursive(true).mode(0o750).create(path)?;
+        let folder = File::open(path)?;
+        match folder.try_lock() {
+            Err(TryLockError::Error(error)) => warn!("cannot lock {}: {error}", path.display()),
+            locked => locked?,
+        }
+        let mut home = Self { path: path.into(), folder, socket: None };
+        let socket = home
+            .bind()
+            .inspect_err(|error| warn!("no control socket in {}: {error}", path.display()));
+        home.socket = socket.ok();
+        Ok(home)
+    }
+
+    /// Any socket that is there is a dead daemon's.
+    fn bind(&self) -> io::Result<std::os::unix::net::UnixListener> {
+        let path = short_path(&self.folder);
+        let _ = fs::remove_file(&path);
+        let listener = std::os::unix::net::UnixListener::bind(&path)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o660))?;
+        listener.set_nonblocking(true).map(|()| listener)
+    }
+
+    /// Answers for ever, and makes the socket or the folder anew if somebody deletes it.
+    pub async fn serve(mut self, requests: mpsc::Sender<Request>) {
+        loop {
+            let listener = self.socket.take().and_then(|it| UnixListener::from_std(it).ok());
+            while let Some(listener) =
+                listener.as_ref().filter(|_| short_path(&self.folder).exists())
+            {
+                match timeout(LOOK_AFTER, listener.accept()).await {
+                    Ok(Ok((stream, _))) => drop(tokio::task::spawn_local(timeout(
+                        PATIENCE,
+                        answer(stream, requests.clone()),
+                    ))),
+                    Ok(Err(_)) => sleep(LOOK_AFTER / 10).await,
+                    Err(_) => {}
+                }
             }
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            sleep(LOOK_AFTER).await;
+            self.socket = self.bind().ok();
+            let is_deleted = self.folder.metadata().is_ok_and(|folder| folder.nlink() == 0);
+            if let Some(Ok(home)) = is_deleted.then(|| Self::take(&self.path)) {
+                self = home;
+            }
         }
     }
 }

@@ -1,23 +1,25 @@
 //! The engine, fed with the broker's messages, with requests and with the clocks.
 
-use std::{collections::VecDeque, time::Instant};
+use std::time::Instant;
 
 use serde_json::json;
 use tokio::sync::watch;
 use tracing::{error, info, warn};
 
 use super::{
-    control::{Query, Request, Response},
-    courier::Report,
-    dispatch::{Dispatch, Outlet},
-    mqtt::{Client, EVICTED, Link, Notice},
-    wall_time,
+    clock::wall_time,
+    commands::Commands,
+    messages::{Dispatch, Metrics, Query, Report, Request, Response},
+    mqtt::{EVICTED, Link, Notice},
+    outlet::Outlet,
+    status::HEARTBEAT,
+    subscriptions::{Answer, Subscriptions},
 };
 use crate::{
-    alarm::{Book, Cause, Command, Finding},
+    alarm::{Book, Cause, Command, Event, Finding},
     config::{Config, Endpoint, Setup},
     decode::{Message, topic::without_overlap},
-    engine::{Counts, Engine, Loss, Output, Part, Plan, Remembered, Standing},
+    engine::{Engine, Loss, Output, Part, Plan, Remembered},
     limits,
     names::{escape, list, printable, unescape},
     store,
@@ -32,34 +34,24 @@ const OVERLOAD: Micros = 5 * SECOND;
 /// Falling behind for longer than this does not count as anybody's silence.
 const STALL: Micros = 2 * SECOND;
 
-pub struct Metrics {
-    pub counts: Counts,
-    pub census: [u64; Standing::ALL.len()],
-    pub courier: Report,
-    pub listening: bool,
-    pub overloaded: bool,
-    pub connections: u64,
-    pub commands_refused: u64,
-    pub reloads_refused: u64,
-}
-
 pub struct Core {
     pub outlet: Outlet,
     engine: Engine,
     setup: Setup,
     endpoint: watch::Sender<Endpoint>,
-    courier: watch::Receiver<Report>,
+    publisher: watch::Receiver<Report>,
     command_topic: Option<String>,
     save_every: Micros,
     started: Instant,
     /// What the wall clock showed at `started`, as of the last tick.
     wall_start: Time,
     saved: Micros,
-    client: Option<Client>,
-    filters: Vec<String>,
-    /// The filters of each SUBSCRIBE that has no answer yet.
-    asked: VecDeque<Vec<String>>,
-    refused_filters: Vec<String>,
+    beaten: Micros,
+    subscriptions: Subscriptions,
+    has_new_store: bool,
+    commands: Commands,
+    /// When the Sparkplug node last had no trouble.
+    node_sound: Micros,
     listening: bool,
     link_trouble: Option<String>,
     unread_store: Option<String>,
@@ -80,7 +72,7 @@ impl Core {
         book: Book,
         devices: Vec<(String, Remembered)>,
         endpoint: watch::Sender<Endpoint>,
-        courier: watch::Receiver<Report>,
+        publisher: watch::Receiver<Report>,
     ) -> Self {
         let (mut outlet, now) = (Outlet::default(), Now { wall: wall_time(), steady: 0 });
         outlet.requests_rebirth = config.setup.sparkplug.request_rebirth;
@@ -92,17 +84,18 @@ impl Core {
             command_topic: config
                 .allow_commands
                 .then(|| format!("{}/commands/", config.setup.prefix)),
+            subscriptions: Subscriptions::new(&config.setup),
+            has_new_store: false,
             setup: config.setup,
             endpoint,
-            courier,
+            publisher,
             save_every: config.save_every,
             started: Instant::now(),
             wall_start: now.wall,
             saved: 0,
-            client: None,
-            filters: Vec::new(),
-            asked: VecDeque::new(),
-            refused_filters: Vec::new(),
+            beaten: 0,
+            commands: Commands::default(),
+            node_sound: 0,
             listening: false,
             link_trouble: None,
             unread_store: None,
@@ -134,32 +127,41 @@ impl Core {
                     payload: &payload,
                     retained,
                 };
-                match self
-                    .command_topic
-                    .as_ref()
-                    .and_then(|commands| message.topic.strip_prefix(commands))
-                {
-                    Some(device) => self.on_command_message(&unescape(device), message),
+                match self.command_topic.as_ref().and_then(|it| message.topic.strip_prefix(it)) {
+                    Some(device) => {
+                        let device = unescape(device);
+                        if let Err(why) = self.commands.take(&device, message) {
+                            self.on_remote_command(&device, Err(why));
+                        }
+                        self.ask_about_commands();
+                    }
+                    None if retained && self.recover(message) => {}
                     None => self.engine.handle(message, self.now(), &mut self.outlet),
                 }
             }
             Link::Up(client) => {
-                (self.client, self.connections) = (Some(client), self.connections + 1);
-                (self.filters, self.asked, self.refused_filters) = Default::default();
-                self.subscribe();
+                self.connections += 1;
+                self.subscriptions.set_client(Some(client));
+                self.subscribe(true);
+                self.ask_about_commands();
             }
             Link::Notice(Notice::Subscribed(granted)) => {
-                let answers = self.asked.pop_front().unwrap_or_default().into_iter().zip(granted);
-                self.refused_filters
-                    .extend(answers.filter(|(_, granted)| !granted).map(|(filter, _)| filter));
-                if !self.listening {
-                    info!(
-                        "connected to {}, watching {}",
-                        *self.endpoint.borrow(),
-                        list(&self.filters)
-                    );
+                match self.subscriptions.take_answer(granted) {
+                    Answer::Listening => {
+                        if !self.listening {
+                            let filters = list(&self.subscriptions.filters);
+                            info!("connected to {}, watching {filters}", *self.endpoint.borrow());
+                        }
+                        self.set_listening(true, None);
+                    }
+                    Answer::Commands => {
+                        for (device, command) in self.commands.release() {
+                            self.on_remote_command(&device, command);
+                        }
+                        self.ask_about_commands();
+                    }
+                    Answer::Other => {}
                 }
-                self.set_listening(true, None);
             }
             Link::Down(why) => {
                 if self.link_trouble.as_ref() != Some(&why) {
@@ -168,7 +170,8 @@ impl Core {
                 if why.contains(EVICTED) {
                     self.broker_troubled = self.now().steady;
                 }
-                self.client = None;
+                self.subscriptions.set_client(None);
+                self.commands.forget_asking();
                 self.set_listening(false, Some(why));
             }
             Link::Notice(_) => {}
@@ -183,46 +186,34 @@ impl Core {
         }
     }
 
-    /// Brings the subscriptions in line with the plan, adding before removing so that nothing is missed.
-    fn subscribe(&mut self) {
-        let Some(client) = &self.client else { return };
-        let sources = self
-            .engine
-            .plan()
-            .monitors
-            .iter()
-            .flat_map(|monitor| &monitor.decoders)
-            .map(|decoder| decoder.source().filter());
-        let wanted = without_overlap(
-            sources.chain(self.command_topic.as_ref().map(|topic| format!("{topic}+"))).collect(),
-        );
-        let new: Vec<String> = wanted
-            .iter()
-            .filter(|filter| {
-                !self.filters.contains(filter) || self.refused_filters.contains(filter)
-            })
-            .cloned()
-            .collect();
-        if !new.is_empty() && client.subscribe(&new) {
-            self.asked.push_back(new);
-        }
-        self.filters
-            .iter()
-            .filter(|filter| !wanted.contains(filter))
-            .for_each(|filter| _ = client.unsubscribe(filter));
-        (self.filters, self.refused_filters) = (wanted, Vec::new());
+    fn subscribe(&mut self, is_new_connection: bool) {
+        let decoders = self.engine.plan().monitors.iter().flat_map(|monitor| &monitor.decoders);
+        let commands = self.command_topic.as_ref().map(|topic| format!("{topic}+"));
+        let wanted =
+            without_overlap(decoders.map(|it| it.source().filter()).chain(commands).collect());
+        self.subscriptions.update(wanted, is_new_connection);
     }
 
-    fn on_command_message(&mut self, device: &str, message: Message<'_>) {
-        let command = match message {
-            Message { payload: [], .. } => return,
-            Message { retained: true, .. } => Err("retained commands are never carried out".into()),
-            _ if message.payload.len() > limits::COMMAND_BYTES => {
-                Err(format!("a command has at most {} bytes", limits::COMMAND_BYTES))
-            }
-            _ => serde_json::from_slice(message.payload).map_err(|error| error.to_string()),
-        };
-        self.on_remote_command(device, command);
+    fn ask_about_commands(&mut self) {
+        let filter = format!("{}/commands/+", self.setup.prefix);
+        self.commands.ask(|| self.subscriptions.fetch_commands(filter));
+    }
+
+    /// Gives whether a retained message is an alarm's state. Ours is taken up, if the store lost it.
+    fn recover(&mut self, message: Message<'_>) -> bool {
+        let is_state = message.topic.starts_with(&format!("{}/alarms/", self.setup.prefix));
+        let event =
+            is_state.then(|| serde_json::from_slice::<Event>(message.payload).ok()).flatten();
+        let is_new = self.connections == 1 && self.has_new_store;
+        if let Some(event) = event.filter(|it| is_new && it.id.starts_with(&self.setup.id_mark())) {
+            self.engine.inherit(event, self.now(), &mut self.outlet);
+        }
+        is_state
+    }
+
+    /// The broker may retain alarms that the store has lost.
+    pub fn note_new_store(&mut self) {
+        (self.has_new_store, self.subscriptions.recovers) = (true, true);
     }
 
     fn on_remote_command(&mut self, device: &str, command: Result<Command, String>) {
@@ -250,7 +241,7 @@ impl Core {
         let now = self.now();
         match request {
             Request::Query(Query::Status, to) => {
-                _ = to.send(Response::Status(Box::new(self.engine.snapshot())))
+                _ = to.send(Response::Status(Box::new(self.engine.view().snapshot())))
             }
             Request::Query(Query::Command { device, command }, to) => {
                 let outcome = self.engine.command(&device, &command, now, &mut self.outlet);
@@ -262,13 +253,21 @@ impl Core {
                 ));
             }
             Request::Query(Query::Forget { device, by }, to) => {
-                let outcome = self.engine.forget(&device, by.as_deref(), now, &mut self.outlet);
+                let mut outcome = self.engine.forget(&device, by.as_deref(), now, &mut self.outlet);
+                let has_alarm = self.engine.book().events().any(|event| event.device == device);
+                if let Err(why) = &mut outcome
+                    && !has_alarm
+                    && (1..=limits::NAME_BYTES).contains(&device.len())
+                {
+                    why.push_str("; any alarm that the broker retains under that name is removed");
+                    self.outlet.pending.push(Dispatch::Unretain(device));
+                }
                 self.outlet.pending.push(Dispatch::Answer(
                     to,
                     outcome.map_or_else(Response::Refused, |()| Response::Done(None)),
                 ));
             }
-            Request::Detail(device, to) => _ = to.send(self.engine.detail(&device)),
+            Request::Detail(device, to) => _ = to.send(self.engine.view().detail(&device)),
             Request::Metrics(to) => _ = to.send(self.metrics()),
             Request::Remote(device, command) => self.on_remote_command(&device, Ok(command)),
             Request::Reloaded(config) => {
@@ -306,7 +305,7 @@ impl Core {
         self.command_topic = config.allow_commands.then(|| format!("{}/commands/", new.prefix));
         self.save_every = config.save_every;
         self.engine.reconfigure(config.plan, self.now(), &mut self.outlet);
-        self.subscribe();
+        self.subscribe(false);
         Ok(())
     }
 
@@ -350,22 +349,32 @@ impl Core {
         if now.steady - self.saved >= self.save_every {
             self.save(now);
         }
+        if now.steady - self.beaten >= HEARTBEAT {
+            self.beaten = now.steady;
+            self.outlet.pending.push(Dispatch::Listening(self.listening));
+        }
         self.overloaded = now.steady - self.caught_up > OVERLOAD
             || (self.overloaded && now.steady - self.behind < OVERLOAD);
         let overload = "messages come faster than they can be scored, so alarms are late and the broker may drop samples";
         self.report(Part::Load, Cause::Overload, self.overloaded.then(|| overload.into()));
 
-        let courier = self.courier.borrow().clone();
-        let lost = courier.store_trouble.map(|why| {
+        let publisher = self.publisher.borrow().clone();
+        let lost = publisher.store_trouble.map(|why| {
             format!("durability is lost: alarms go on, but would not survive a restart ({why})")
         });
         self.report(Part::Store, Cause::Store, self.unread_store.clone().or(lost));
-        self.watch_broker(courier.broker_trouble, now);
+        if publisher.node_trouble.is_none() {
+            self.node_sound = now.steady;
+            self.report(Part::EdgeNode, Cause::Broker, None);
+        } else if now.steady - self.node_sound > BROKER_GRACE && publisher.connected {
+            self.report(Part::EdgeNode, Cause::Broker, publisher.node_trouble);
+        }
+        self.watch_broker(publisher.broker_trouble, now);
     }
 
     fn watch_broker(&mut self, outgoing_trouble: Option<String>, now: Now) {
-        let refused = (!self.refused_filters.is_empty()).then(|| {
-            format!("the broker does not let us subscribe to {}", list(&self.refused_filters))
+        let refused = (!self.subscriptions.refused.is_empty()).then(|| {
+            format!("the broker does not let us subscribe to {}", list(&self.subscriptions.refused))
         });
         let is_evicted = now.steady - self.broker_troubled < BROKER_GRACE;
         let at_once = refused.or(is_evicted.then(|| EVICTED.into()));
@@ -385,8 +394,8 @@ impl Core {
     fn metrics(&self) -> Metrics {
         Metrics {
             counts: self.engine.counts().clone(),
-            census: self.engine.census(),
-            courier: self.courier.borrow().clone(),
+            census: self.engine.view().census(),
+            publisher: self.publisher.borrow().clone(),
             listening: self.listening,
             overloaded: self.overloaded,
             connections: self.connections,

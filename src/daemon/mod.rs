@@ -3,21 +3,24 @@
 mod backlog;
 #[cfg(feature = "demo")]
 pub mod broker;
+mod clock;
+mod commands;
 pub mod control;
 mod core;
-mod courier;
-mod dispatch;
 mod edge_node;
+pub mod messages;
 pub mod mqtt;
-mod post;
+mod outbox;
+mod outlet;
+mod publisher;
+mod status;
+mod subscriptions;
 mod web;
 
 use std::{
     cell::RefCell,
-    fs::{self, File, TryLockError},
     io,
     net::{SocketAddr, TcpListener},
-    os::unix::{fs::DirBuilderExt, net::UnixListener},
     path::{Path, PathBuf},
     rc::Rc,
     thread,
@@ -33,22 +36,22 @@ use tokio::{
 };
 use tracing::warn;
 
-pub use dispatch::rebirth_request;
+pub use clock::wall_time;
+pub use outlet::rebirth_request;
 
 use self::core::Core;
 use crate::{
     alarm::Book,
     config::{self, Config},
     store::{Opened, Store},
-    time::Time,
 };
 use backlog::Backlog;
-use control::Request;
-use dispatch::Dispatch;
+use control::Home;
+use messages::{Dispatch, Report, Request};
 
 const TICK: Duration = Duration::from_millis(250);
 
-/// Batches that may wait for the courier. When they are full the engine stops reading.
+/// Batches that may wait for the publisher. When they are full the engine stops reading.
 const DISPATCH_BATCHES: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -61,17 +64,11 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-pub fn wall_time() -> Time {
-    Time(jiff::Timestamp::now().as_microsecond())
-}
-
 pub struct Daemon {
     config: Config,
     config_path: PathBuf,
-    /// Held for as long as the daemon runs.
-    lock: File,
+    home: Home,
     opened: Opened,
-    socket: Option<UnixListener>,
     http: Option<TcpListener>,
     requests: (mpsc::Sender<Request>, mpsc::Receiver<Request>),
 }
@@ -83,21 +80,11 @@ impl Daemon {
         let unavailable = |why: &dyn std::fmt::Display| {
             Error::Unavailable(folder.display().to_string(), why.to_string())
         };
-        let lock = fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o750)
-            .create(folder)
-            .and_then(|()| File::open(folder))
-            .map_err(|error| unavailable(&error))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Error::Locked(folder.clone())),
-            Err(TryLockError::Error(error)) => warn!("cannot lock {}: {error}", folder.display()),
-            Ok(()) => {}
-        }
+        let home = Home::take(folder).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => Error::Locked(folder.clone()),
+            _ => unavailable(&error),
+        })?;
         let opened = Store::open(folder, wall_time()).map_err(|error| unavailable(&error))?;
-        let socket = control::bind(&lock)
-            .inspect_err(|error| warn!("no control socket in {}: {error}", folder.display()))
-            .ok();
         let listen = |http: &config::Http| {
             TcpListener::bind(http.listen).map_err(|error| {
                 Error::Unavailable(format!("cannot listen on {}", http.listen), error.to_string())
@@ -107,9 +94,8 @@ impl Daemon {
         Ok(Self {
             config,
             config_path: config_path.into(),
-            lock,
+            home,
             opened,
-            socket,
             http,
             requests: mpsc::channel(64),
         })
@@ -125,31 +111,26 @@ impl Daemon {
 
     /// Returns after SIGTERM, SIGINT or `Request::Stop`.
     pub fn run(self) -> Result<(), Error> {
-        let Self {
-            config,
-            config_path,
-            lock: _lock,
-            opened,
-            socket,
-            http,
-            requests: (requests, inbox),
-        } = self;
+        let Self { config, config_path, home, opened, http, requests: (requests, inbox) } = self;
         let (endpoint, endpoints) = watch::channel(config.endpoint.clone());
-        let (report, reports) = watch::channel(courier::Report::default());
-        let (to_courier, dispatches) = mpsc::channel(DISPATCH_BATCHES);
+        let (report, reports) = watch::channel(Report::default());
+        let (to_publisher, dispatches) = mpsc::channel(DISPATCH_BATCHES);
         let setup = config.setup.clone();
 
         // Ids must not repeat even if the store is lost and the clock was reset.
-        let book = Book::new(
-            format!("{:012x}", fastrand::u64(..1 << 48)),
-            opened.store.alarms().values().cloned().collect(),
-        );
+        let prefix = format!("{}{:010x}", setup.id_mark(), fastrand::u64(..1 << 40));
+        let book = Book::new(prefix, opened.store.alarms().values().cloned().collect());
         let devices = opened.devices.iter().map(|(name, _)| name.clone()).collect();
+        // A store that has nothing may be one that was lost.
+        let is_new = opened.store.alarms().is_empty() && opened.store.outbox().is_empty();
         let mut core = Core::new(config, book, opened.devices, endpoint, reports);
+        if is_new {
+            core.note_new_store();
+        }
         if let Some(trouble) = &opened.trouble {
             core.note_unread_store(trouble);
         }
-        let wiring = courier::Wiring {
+        let wiring = publisher::Wiring {
             setup: setup.clone(),
             endpoint: endpoints.clone(),
             dispatches,
@@ -157,9 +138,9 @@ impl Daemon {
             report,
             devices,
         };
-        let courier = thread::Builder::new()
-            .name("courier".into())
-            .spawn(|| mqtt::block_on(courier::run(opened.store, wiring)))?;
+        let publisher = thread::Builder::new()
+            .name("publisher".into())
+            .spawn(|| mqtt::block_on(publisher::run(opened.store, wiring)))?;
         if let Some((listener, http)) = http.zip(setup.http.clone()) {
             let requests = requests.clone();
             thread::Builder::new()
@@ -169,23 +150,24 @@ impl Daemon {
 
         let shared = Rc::new(Shared {
             core: RefCell::new(core),
-            to_courier,
+            to_publisher,
             backlog: Backlog::new(Instant::now()),
         });
         mqtt::block_on(async {
             spawn_local(receive(shared.clone(), endpoints, setup.client_id("in")));
-            socket.map(|socket| spawn_local(control::serve(socket, requests.clone())));
+            spawn_local(home.serve(requests.clone()));
             spawn_local(keep_time(shared.clone()));
-            obey(&shared, inbox, requests, config_path).await
+            obey(&shared, inbox, requests, config_path).await?;
+            // Blocking here keeps the folder locked, and acknowledges no sample that goes unscored.
+            publisher.join().map_err(|_| io::Error::other("the publisher failed"))?
         })??;
-        courier.join().map_err(|_| io::Error::other("the courier failed"))??;
         Ok(())
     }
 }
 
 struct Shared {
     core: RefCell<Core>,
-    to_courier: mpsc::Sender<Vec<Dispatch>>,
+    to_publisher: mpsc::Sender<Vec<Dispatch>>,
     backlog: Backlog,
 }
 
@@ -195,7 +177,7 @@ impl Shared {
         step(&mut self.core.borrow_mut());
         let has_output = !self.core.borrow().outlet.pending.is_empty();
         // Output is taken only once there is room, so tasks that wait cannot overtake each other.
-        if has_output && let Ok(room) = self.to_courier.reserve().await {
+        if has_output && let Ok(room) = self.to_publisher.reserve().await {
             room.send(std::mem::take(&mut self.core.borrow_mut().outlet.pending));
         }
     }
@@ -209,7 +191,9 @@ async fn receive(shared: Rc<Shared>, endpoints: watch::Receiver<config::Endpoint
         }
         shared.with(|core| core.on_link(link)).await;
     };
-    mqtt::maintain(endpoints, id, || None, tell, || shared.backlog.drained(Instant::now())).await;
+    let session = mqtt::Session { id, is_kept: true };
+    mqtt::maintain(endpoints, session, || None, tell, || shared.backlog.drained(Instant::now()))
+        .await;
 }
 
 fn notify(states: &[NotifyState<'_>]) {
@@ -226,7 +210,7 @@ async fn keep_time(shared: Rc<Shared>) {
         let caught_up = shared.backlog.has_kept_up(Instant::now());
         shared.with(|core| core.tick(caught_up)).await;
         if watchdog.is_some_and(|timeout| fed.elapsed() >= timeout / 4)
-            && shared.to_courier.reserve().await.is_ok()
+            && shared.to_publisher.reserve().await.is_ok()
         {
             fed = Instant::now();
             notify(&[NotifyState::Watchdog]);

@@ -53,6 +53,8 @@ pub struct Reading {
 pub enum Notice {
     /// The device's publisher announced its death.
     Death(String),
+    /// The device's node has begun anew, and speaks for it again only with its birth.
+    Unborn(String),
     /// Messages of this Sparkplug node were lost.
     SequenceGap(String),
     /// This Sparkplug node, `group/node`, should repeat its births.

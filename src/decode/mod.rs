@@ -72,6 +72,11 @@ impl Decoder {
         }
     }
 
+    /// Any number of messages may have been missed.
+    pub fn note_absence(&mut self) {
+        self.sparkplug.note_absence();
+    }
+
     pub fn matches(&self, topic: &str) -> bool {
         match self.source.format {
             Format::Sparkplug => sparkplug::Address::parse(topic)

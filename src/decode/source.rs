@@ -60,6 +60,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// A retained message is never a sample, but on a topic of one tag it gives the value to hold.
+    pub fn heeds(&self, is_retained: bool) -> bool {
+        !is_retained || self.topic.names_channel() || self.format == Format::Value
+    }
+
     pub fn new(topic: Pattern, format: Format) -> Self {
         Self {
             topic,

@@ -178,11 +178,23 @@ impl Tracker {
         (ratios.highest, outcome == Outcome::Calls)
     }
 
-    /// Marks a break in the samples. The long averages and the episode stay.
-    pub fn gap(&mut self, detector: &Detector) {
+    /// Marks a break of unknown length in the samples. The charts and the episode stay.
+    pub fn gap(&mut self) {
         self.follower.gap();
         self.scores.clear();
-        detector.board.gap(&mut self.charts);
+    }
+
+    /// Says how many of the model's periods the next sample follows the last by, if not one.
+    #[inline(always)]
+    pub fn pass(&mut self, detector: &Detector, periods: f32, is_gap: bool) {
+        if is_gap && periods > 0.0 {
+            self.follower.skip(periods);
+            self.scores.clear();
+        } else if is_gap {
+            self.gap();
+        } else if !detector.model.is_textbook() {
+            self.follower.pass(periods);
+        }
     }
 
     /// What stands, after the on- and off-delays.
@@ -272,6 +284,6 @@ impl Tracker {
                 averages.restore(&detector.model, &detector.board, &mut self.charts);
             }
         }
-        self.gap(detector);
+        self.gap();
     }
 }

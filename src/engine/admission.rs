@@ -1,97 +1,42 @@
 //! Which monitor a device belongs to, and which devices are turned away.
 
-use super::{Engine, Loss, Output, SYSTEM_MARK, context::Context, intake::Route, pulse::Hearing};
+use super::{Loss, Monitor, SYSTEM_MARK, context::Context, coverage::State, fleet::Fleet};
 use crate::{
-    alarm::{Cause, Finding, Kind},
     decode::{Batch, Reading},
     limits,
     names::{excerpt, list},
-    time::Now,
 };
 
-impl Engine {
-    /// Words for it, if none of `readings` is an input of the device's model.
-    pub(super) fn lacks(
-        &self,
-        monitor: usize,
-        readings: &[Reading],
-        batch: &Batch,
-    ) -> Option<String> {
-        let name = batch.device_of(&readings[0]);
-        let profile = self.plan.monitors[monitor].profile(name)?;
-        let is_input = |reading: &Reading| {
-            let element = format!("{}.", batch.text(reading.channel));
-            let is_array = matches!(reading.value, crate::decode::Value::Array(_));
-            profile.by_name.contains_key(batch.bytes(reading.channel))
-                || (is_array && profile.inputs.iter().any(|input| input.starts_with(&element)))
-        };
-        (!readings.iter().any(is_input)).then(|| {
-            let sent: Vec<String> = readings
-                .iter()
-                .take(20)
-                .map(|reading| excerpt(batch.text(reading.channel)))
-                .collect();
-            format!(
-                "{} sends {}, but the model needs {}",
-                excerpt(name),
-                list(&sent),
-                list(&profile.sources())
-            )
-        })
-    }
+/// Names that have sent nothing of use take at most this many places, so that real devices find room.
+const ROOM_FOR_JUNK: usize = limits::DEVICES / 2;
 
-    /// Finds or makes the device of `readings`, which has not yet spoken to this monitor.
-    pub(super) fn admit(
-        &mut self,
-        route: Route<'_>,
-        readings: &[Reading],
-        batch: &Batch,
-        now: Now,
-        out: &mut dyn Output,
-    ) -> Option<usize> {
-        let name = batch.device_of(&readings[0]);
-        let topic_names_it = self.plan.monitors[route.monitor]
-            .decoders
-            .iter()
-            .any(|decoder| decoder.source().topic.names_device());
-        // A gateway's topic also carries equipment of other kinds, which is nobody's fault.
-        if !topic_names_it
-            && self
-                .fleet
-                .find(name)
-                .is_none_or(|index| self.fleet.devices[index].monitor != Some(route.monitor))
-            && let Some(why) = self.lacks(route.monitor, readings, batch)
-        {
-            Context { shared: &mut self.shared, out, now }
-                .lose(Loss::Irrelevant, format_args!("{why}"));
-            self.receptions[route.monitor].complaint = Some(why);
-            return None;
-        }
-        if !route.message.retained {
-            return self.claim(route.monitor, name, now, out);
-        }
-        let monitor = &self.plan.monitors[route.monitor];
-        if self.fleet.find(name).is_none() && monitor.accepts(name) && self.refusal(name).is_none()
-        {
-            let index = self.fleet.add(name, now.steady);
-            self.fleet.devices[index].pulse.hearing = Hearing::Unexpected;
-            self.fleet.devices[index].attach(
-                Some((route.monitor, monitor)),
-                &mut Context { shared: &mut self.shared, out, now },
-            );
-        }
-        self.fleet
-            .find(name)
-            .filter(|&index| self.fleet.devices[index].monitor == Some(route.monitor))
-    }
+/// A device's name, as heard by the monitor with this index.
+#[derive(Clone, Copy)]
+pub struct Applicant<'a> {
+    pub name: &'a str,
+    pub monitor: usize,
+    /// Whether its message holds something that its model needs.
+    pub is_usable: bool,
+}
 
-    fn refusal(&self, name: &str) -> Option<String> {
-        match self.fleet.find(name).map(|index| &self.fleet.devices[index]) {
+/// Words for it, if none of `readings` is an input of the device's model.
+pub fn lacks(monitor: &Monitor, readings: &[Reading], batch: &Batch) -> Option<String> {
+    let name = batch.device_of(&readings[0]);
+    let inputs = &monitor.profile(name)?.inputs;
+    (!readings.iter().any(|reading| inputs.takes(reading, batch))).then(|| {
+        let sent = readings.iter().take(20).map(|reading| excerpt(batch.text(reading.channel)));
+        let (sent, needed) = (list(&sent.collect::<Vec<_>>()), list(&inputs.sources()));
+        format!("{} sends {sent}, but the model needs {needed}", excerpt(name))
+    })
+}
+
+impl Applicant<'_> {
+    fn refusal(&self, fleet: &Fleet, monitors: &[Monitor]) -> Option<String> {
+        let name = self.name;
+        match fleet.find(name).map(|index| &fleet.devices[index]) {
             Some(device) => device.monitor.filter(|_| device.claimed).map(|owner| {
-                format!(
-                    "{} already watches a device of that name; list `devices` in both",
-                    self.plan.monitors[owner].name
-                )
+                let owner = &monitors[owner].name;
+                format!("{owner} already watches a device of that name; list `devices` in both")
             }),
             None if name.is_empty()
                 || name.len() > limits::NAME_BYTES
@@ -102,64 +47,80 @@ impl Engine {
                     limits::NAME_BYTES
                 ))
             }
-            None if self.fleet.devices.len() >= limits::DEVICES => {
+            None if fleet.devices.len() >= limits::DEVICES => {
                 Some(format!("there are {} devices already", limits::DEVICES))
             }
+            None if !self.is_usable && fleet.devices.len() >= ROOM_FOR_JUNK => Some(format!(
+                "it sends nothing usable, and there are {ROOM_FOR_JUNK} devices already"
+            )),
             None => None,
         }
     }
 
-    /// The device of that name under `monitor`, which it joins if it is free to.
-    pub(super) fn claim(
-        &mut self,
-        monitor: usize,
-        name: &str,
-        now: Now,
-        out: &mut dyn Output,
+    /// The device, if it has spoken to this monitor before.
+    #[inline(always)]
+    pub fn known(&self, fleet: &Fleet) -> Option<usize> {
+        fleet.find(self.name).filter(|&index| {
+            fleet.devices[index].claimed && fleet.devices[index].monitor == Some(self.monitor)
+        })
+    }
+
+    /// The device to hold a retained message's values, of which nothing is expected yet.
+    pub fn reserve(
+        &self,
+        fleet: &mut Fleet,
+        monitors: &[Monitor],
+        context: &mut Context<'_>,
     ) -> Option<usize> {
-        let found = self.fleet.find(name);
-        if found.is_some_and(|index| {
-            self.fleet.devices[index].claimed && self.fleet.devices[index].monitor == Some(monitor)
-        }) {
-            return found;
+        let monitor = &monitors[self.monitor];
+        if fleet.find(self.name).is_none()
+            && monitor.accepts(self.name)
+            && self.refusal(fleet, monitors).is_none()
+        {
+            let index = fleet.add(self.name, State::Unexpected, context.now.steady);
+            fleet.devices[index].attach(Some((self.monitor, monitor)), context);
         }
-        let (refusal, system) = (self.refusal(name), self.monitor_device(monitor));
-        let context = &mut Context { shared: &mut self.shared, out, now };
-        if !self.plan.monitors[monitor].accepts(name) {
-            context.lose(
-                Loss::Irrelevant,
-                format_args!("{} is not among the monitor's devices", excerpt(name)),
-            );
+        fleet.find(self.name).filter(|&index| fleet.devices[index].monitor == Some(self.monitor))
+    }
+
+    /// The device, which joins the monitor if it is free to.
+    pub fn claim(
+        &self,
+        fleet: &mut Fleet,
+        monitors: &[Monitor],
+        context: &mut Context<'_>,
+    ) -> Option<usize> {
+        let Self { name, monitor, .. } = *self;
+        if let Some(index) = self.known(fleet) {
+            return Some(index);
+        } else if !monitors[monitor].accepts(name) {
+            let why = format_args!("{} is not among the monitor's devices", excerpt(name));
+            context.lose(Loss::Irrelevant, why);
             return None;
-        }
-        if let Some(why) = refusal {
-            let message = format!("{} is not watched: {why}", excerpt(name));
-            context.lose(Loss::RefusedDevice, format_args!("{message}"));
-            if !self.receptions[monitor].crowd {
-                context.settle(
-                    &system,
-                    Kind::Data,
-                    now.wall,
-                    Some(Finding::data(Cause::Refused, message, Vec::new())),
-                );
+        } else if let Some(why) = self.refusal(fleet, monitors) {
+            context
+                .lose(Loss::RefusedDevice, format_args!("{} is not watched: {why}", excerpt(name)));
+            if fleet.receptions[monitor].refuse(name, &why, context) {
+                fleet.tell(monitor, false, context);
             }
             return None;
         }
-        let index = found.unwrap_or_else(|| self.fleet.add(name, now.steady));
-        let device = &mut self.fleet.devices[index];
-        let moved = device.monitor != Some(monitor);
-        if moved {
-            device.attach(Some((monitor, &self.plan.monitors[monitor])), context);
-        }
-        if moved || !device.pulse.has_spoken {
-            context.out.appeared(name, &self.plan.monitors[monitor].key);
+        let index = fleet
+            .find(name)
+            .unwrap_or_else(|| fleet.add(name, State::Listening, context.now.steady));
+        let device = &mut fleet.devices[index];
+        if device.monitor != Some(monitor) {
+            device.attach(Some((monitor, &monitors[monitor])), context);
+            device.coverage.leave_group(context.now.steady);
+            device.stored = None;
         }
         device.claimed = true;
-        let reception = &mut self.receptions[monitor];
-        if !std::mem::replace(&mut reception.has_devices, true) && !reception.crowd {
-            context.settle(&system, Kind::Data, now.wall, None);
+        context.wake_at(device.deadline(monitors));
+        let reception = &mut fleet.receptions[monitor];
+        reception.deafness = None;
+        if reception.admit(name) | !std::mem::replace(&mut reception.has_devices, true) {
+            fleet.tell(monitor, false, context);
         }
-        self.next_sweep = self.next_sweep.min(self.deadline(&self.fleet.devices[index]));
         Some(index)
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     alarm::{Component, Contributor, Finding},
     detect::{Contribution, Severity, Tracker},
     names::{figure, list},
-    signal::channel::{Channel, ChannelKind},
+    rows::channel::{Channel, ChannelKind},
     time::{DAY, HOUR, MINUTE, SECOND},
 };
 

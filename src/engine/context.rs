@@ -4,13 +4,16 @@ use std::fmt;
 
 use super::{Counts, Loss, Output};
 use crate::{
-    alarm::{Book, Finding, Kind},
+    alarm::{Book, Damper, Finding, Kind, Record},
     detect::Scratch,
-    time::{Now, Time},
+    time::{Micros, Now, Time},
 };
 
 pub struct Shared {
     pub book: Book,
+    damper: Damper,
+    /// The steady time at which waiting next makes something due.
+    pub next_sweep: Micros,
     pub counts: Counts,
     pub scratch: Scratch,
     /// A frame's values in the order of one mode's model.
@@ -18,6 +21,21 @@ pub struct Shared {
     /// A frame's values without its error codes.
     pub masked: Vec<f64>,
     pub keeps_recent: bool,
+}
+
+impl Shared {
+    pub fn new(book: Book) -> Self {
+        Self {
+            book,
+            damper: Damper::default(),
+            next_sweep: Micros::MIN,
+            counts: Counts::default(),
+            scratch: Scratch::default(),
+            picked: Vec::new(),
+            masked: Vec::new(),
+            keeps_recent: false,
+        }
+    }
 }
 
 pub struct Context<'a> {
@@ -29,7 +47,31 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// Makes an alarm stand for `finding`, or clears it if there is none.
     pub fn settle(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
-        let changed = match finding {
+        let Shared { book, damper, .. } = self.shared;
+        let standing = book.active(device, kind).and_then(|event| event.cause);
+        if kind == Kind::Data && damper.holds(device, standing, finding.as_ref(), self.now.steady) {
+            let deadline = damper.deadline(device);
+            self.wake_at(deadline.unwrap_or(Micros::MAX));
+        } else {
+            self.tell(device, kind, time, finding);
+        }
+    }
+
+    /// Tells the changes of flapping alarms that have held for long enough.
+    pub fn release(&mut self) {
+        let (due, next) = self.shared.damper.release(self.now.steady);
+        self.wake_at(next);
+        for (device, finding) in due {
+            self.tell(&device, Kind::Data, self.now.wall, finding);
+        }
+    }
+
+    pub fn wake_at(&mut self, steady: Micros) {
+        self.shared.next_sweep = self.shared.next_sweep.min(steady);
+    }
+
+    fn tell(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
+        let changed: Option<&Record> = match finding {
             Some(finding) => self.shared.book.raise(device, time, finding),
             None => self.shared.book.clear(device, kind, time),
         };
@@ -40,12 +82,15 @@ impl Context<'_> {
     }
 
     pub fn forget(&mut self, device: &str, by: Option<&str>) {
+        let mut time = self.now.wall;
         for kind in Kind::ALL {
-            if let Some(record) = self.shared.book.forget(device, kind, self.now.wall, by) {
+            if let Some(record) = self.shared.book.forget(device, kind, time, by) {
+                time = record.event.time;
                 self.shared.counts.events += 1;
                 self.out.event(&record);
             }
         }
+        self.shared.damper.forget(device);
         self.out.forgotten(device);
     }
 

@@ -1,74 +1,34 @@
-//! The devices that are known, and which monitor each belongs to.
+//! The devices that are known, and the monitors and Sparkplug nodes that they are heard through.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Monitor, Profile,
     context::Context,
-    judge::Judge,
-    pipeline::Pipeline,
-    pulse::{Hearing, Pulse},
+    coverage::{Coverage, State},
+    device::Device,
+    reception::Reception,
 };
-use crate::{detect::Memory, time::Micros};
+use crate::time::Micros;
 
-/// What is kept of a device across a restart.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Remembered {
-    pub monitor: String,
-    /// The pause between its bursts.
-    pub pace: Micros,
-    /// Of the model file that `averages` belong to.
-    pub fingerprint: u64,
-    /// For each mode.
-    pub averages: Vec<Option<Memory>>,
-}
+/// This many devices going quiet together have one cause, and get one event.
+pub const GROUP: usize = 5;
 
-pub struct Device {
-    pub name: Arc<str>,
-    pub monitor: Option<usize>,
-    /// Whether it has spoken to that monitor since the configuration was loaded.
-    pub claimed: bool,
-    pub pulse: Pulse,
-    /// Absent without a monitor or a model.
-    pub pipeline: Option<Pipeline>,
-}
-
-impl Device {
-    pub fn profile(&self) -> Option<&Profile> {
-        self.pipeline.as_ref().map(|pipeline| &*pipeline.judge.profile)
-    }
-
-    /// Puts it under the monitor at `index`, or under none, keeping what can be kept.
-    pub fn attach(&mut self, monitor: Option<(usize, &Monitor)>, context: &mut Context<'_>) {
-        self.monitor = monitor.map(|(index, _)| index);
-        let judge = monitor.and_then(|(_, monitor)| {
-            let profile = monitor.profile(&self.name)?.clone();
-            Some(Judge::new(self.name.clone(), profile, monitor.scores_every, &context.shared.book))
-        });
-        self.pipeline = match (self.pipeline.take(), judge) {
-            (Some(pipeline), Some(judge)) => Some(pipeline.replace_judge(judge, context)),
-            (_, judge) => judge.map(Pipeline::new),
-        };
-    }
-
-    pub fn remembered(&self, monitors: &[Monitor]) -> Option<Remembered> {
-        let judge = &self.pipeline.as_ref().filter(|_| self.pulse.has_spoken)?.judge;
-        Some(Remembered {
-            monitor: monitors[self.monitor?].key.clone(),
-            pace: self.pulse.pace,
-            fingerprint: judge.profile.fingerprint,
-            averages: judge.condition.memories(),
-        })
-    }
+/// A Sparkplug node that vouches for devices.
+pub struct Node {
+    pub name: String,
+    pub heard: Micros,
+    pub was_asked: bool,
 }
 
 #[derive(Default)]
 pub struct Fleet {
     pub devices: Vec<Device>,
     index: HashMap<Arc<str>, usize>,
+    /// One for each monitor, and a last one for the devices that have none.
+    pub receptions: Vec<Reception>,
+    pub nodes: HashMap<u64, Node>,
 }
 
 impl Fleet {
@@ -76,19 +36,20 @@ impl Fleet {
         self.index.get(name).copied()
     }
 
-    /// Those whose silence is being timed.
-    pub fn listening(&mut self) -> impl Iterator<Item = &mut Device> {
-        self.devices.iter_mut().filter(|device| device.pulse.hearing == Hearing::Listening)
+    pub fn reception_of(&self, device: &Device) -> usize {
+        device.monitor.unwrap_or(self.receptions.len() - 1)
     }
 
-    pub fn add(&mut self, name: &str, steady: Micros) -> usize {
+    pub fn add(&mut self, name: &str, state: State, steady: Micros) -> usize {
         let name: Arc<str> = name.into();
         self.index.insert(name.clone(), self.devices.len());
         self.devices.push(Device {
             name,
             monitor: None,
             claimed: false,
-            pulse: Pulse::new(steady),
+            is_configured: false,
+            stored: None,
+            coverage: Coverage::new(state, steady),
             pipeline: None,
         });
         self.devices.len() - 1
@@ -101,5 +62,72 @@ impl Fleet {
             self.index.insert(moved.name.clone(), index);
         }
         context.forget(&gone.name, by);
+    }
+
+    /// The devices for which a reception's alarm speaks, ascending.
+    pub fn group(&self, reception: usize) -> Vec<usize> {
+        let is_member =
+            |device: &Device| device.is_in_group() && self.reception_of(device) == reception;
+        (0..self.devices.len()).filter(|&index| is_member(&self.devices[index])).collect()
+    }
+
+    /// Brings a reception's alarm up to date.
+    pub fn tell(&mut self, reception: usize, is_news: bool, context: &mut Context<'_>) {
+        let names = self.group(reception).into_iter().map(|it| self.devices[it].name.to_string());
+        let names = names.collect();
+        self.receptions[reception].tell(names, is_news, context);
+    }
+
+    /// Raises one alarm for each of `silent`, or one for all if, with `fading`, they are a group.
+    /// They share a monitor.
+    pub fn give_up(
+        &mut self,
+        silent: &[usize],
+        fading: &[usize],
+        what: &str,
+        context: &mut Context<'_>,
+    ) {
+        let Some(&first) = silent.first() else { return };
+        let in_group = silent.len() + fading.len() >= GROUP;
+        for &index in silent.iter().chain(fading.iter().filter(|_| in_group)) {
+            self.devices[index].give_up(in_group, context);
+        }
+        if in_group {
+            let (reception, complaint) =
+                (self.reception_of(&self.devices[first]), &self.devices[first].coverage.complaint);
+            let why = complaint
+                .as_ref()
+                .map(|it| &it.message)
+                .or(self.receptions[reception].complaint.as_ref());
+            self.receptions[reception].outage =
+                Some((what.into(), why.map(|why| format!(" ({why})")).unwrap_or_default()));
+            self.tell(reception, true, context);
+        }
+    }
+
+    /// After a restart or a reload, a standing alarm speaks for those that it has named, and for
+    /// nobody else. With `are_unheard`, nothing is known yet of whether they have come back.
+    pub fn resume_groups(&mut self, are_unheard: bool, context: &Context<'_>) {
+        let mut was_away: Vec<bool> =
+            self.devices.iter().map(|it| are_unheard || it.is_in_group()).collect();
+        for device in &mut self.devices {
+            device.coverage.leave_group(device.coverage.heard());
+        }
+        for reception in 0..self.receptions.len() {
+            let mut others = Vec::new();
+            for name in context.shared.book.named(&self.receptions[reception].name) {
+                match self
+                    .find(name)
+                    .filter(|&it| self.reception_of(&self.devices[it]) == reception)
+                {
+                    Some(index) if std::mem::take(&mut was_away[index]) => {
+                        self.devices[index].coverage.give_up(true)
+                    }
+                    Some(_) => {}
+                    None => others.push(name),
+                }
+            }
+            self.receptions[reception].resume(others, context);
+        }
     }
 }

@@ -1,170 +1,75 @@
-//! Routes a message, or a row of history, to its devices.
+//! Routes a decoded message, or a row of history, to its devices.
 
 use super::{
-    Engine, Loss, Output,
+    Loss, Monitor, Remembered,
+    admission::{Applicant, lacks},
     context::Context,
-    fleet::Device,
-    pipeline::Rejection,
-    pulse::{FAULTY_MESSAGES, Hearing},
+    fleet::{Fleet, Node},
+    pipeline::{Receipt, Rejection},
 };
 use crate::{
-    alarm::{Cause, Finding, Kind},
-    decode::{Batch, Format, Message, Notice, Reading, sparkplug::Address},
-    names::excerpt,
-    signal::align::{Cell, Frame, Timing},
-    time::{Micros, Now},
+    alarm::{Cause, Finding},
+    decode::{Batch, Message, Notice, Reading, sparkplug::Address},
+    names::{excerpt, stable_hash},
+    rows::{align::Frame, gather::Workbench},
 };
 
-impl Engine {
-    pub fn handle(&mut self, message: Message<'_>, now: Now, out: &mut dyn Output) {
-        self.shared.counts.messages += 1;
-        let mut matched = false;
-        if !self.plan.is_own(message.topic) {
-            let mut batch = std::mem::take(&mut self.batch);
-            for monitor in 0..self.plan.monitors.len() {
-                let decoders = &mut self.plan.monitors[monitor].decoders;
-                let Some(decoder) =
-                    decoders.iter_mut().find(|decoder| decoder.matches(message.topic))
-                else {
-                    continue;
-                };
-                matched = true;
-                let source = decoder.source();
-                let route = Route { monitor, vouches: source.format == Format::Sparkplug, message };
-                let per_tag = source.topic.names_channel() || source.format == Format::Value;
-                if message.retained && !per_tag {
-                    continue;
-                }
-                let decoded = decoder.decode(message, Some(now.wall), &mut batch);
-                self.take_notices(&batch, now, out);
-                self.distribute(route, decoded, &mut batch, now, out);
-            }
-            self.batch = batch;
-        }
-        if message.retained || !matched {
-            let loss = if matched { Loss::Retained } else { Loss::Irrelevant };
-            Context { shared: &mut self.shared, out, now }
-                .lose(loss, format_args!("{}", message.topic));
-        }
-    }
+/// One monitor's part in one message.
+pub struct Intake<'a, 'b> {
+    pub monitors: &'a [Monitor],
+    pub monitor: usize,
+    pub fleet: &'a mut Fleet,
+    pub bench: &'a mut Workbench,
+    pub context: &'a mut Context<'b>,
+}
 
-    /// Takes a row of history, in the order of the first monitor's inputs.
-    pub fn handle_row(
+impl Intake<'_, '_> {
+    /// `sender` is there for a Sparkplug message.
+    pub fn take(
         &mut self,
-        device: &str,
-        row: Frame<'_>,
-        mode_text: &str,
-        now: Now,
-        out: &mut dyn Output,
-    ) {
-        let Some(index) = self.claim(0, device, now, out) else { return };
-        let context = &mut Context { shared: &mut self.shared, out, now };
-        let Some(pipeline) = &mut self.fleet.devices[index].pipeline else { return };
-        if row.after_gap {
-            pipeline.interrupt(context);
-        }
-        mode_text.clone_into(&mut pipeline.judge.mode_text);
-        self.bench.cells.clear();
-        self.bench.cells.extend((0..).zip(row.values).map(|(slot, &value)| Cell {
-            time: row.time,
-            slot,
-            value,
-        }));
-        // A history's rows have been joined already.
-        let timing =
-            Timing { resampled: false, by_exception: false, ..pipeline.judge.profile.timing };
-        let outcome = pipeline.align(&self.bench.cells, true, timing, context);
-        self.conclude(index, outcome, false, now, out);
-    }
-
-    /// Lets go of every row that still waits, as at the end of a history.
-    pub fn finish(&mut self, now: Now, out: &mut dyn Output) {
-        let context = &mut Context { shared: &mut self.shared, out, now };
-        self.fleet
-            .devices
-            .iter_mut()
-            .filter_map(|device| device.pipeline.as_mut())
-            .for_each(|pipeline| pipeline.interrupt(context));
-    }
-
-    fn take_notices(&mut self, batch: &Batch, now: Now, out: &mut dyn Output) {
-        let mut dead = Vec::new();
-        for notice in &batch.notices {
-            match notice {
-                Notice::Death(device) => dead.extend(self.fleet.find(device)),
-                Notice::NeedsBirth(node) => out.needs_birth(node),
-                Notice::SequenceGap(node) => {
-                    Context { shared: &mut self.shared, out, now }
-                        .lose(Loss::SequenceGap, format_args!("messages of {node} were lost"));
-                }
-            }
-        }
-        for &index in &dead {
-            let device = &mut self.fleet.devices[index];
-            let channels = device.profile().map(|profile| profile.sources()).unwrap_or_default();
-            device.pulse.complaint = Some(Box::new(Finding::data(
-                Cause::Dead,
-                "its edge node reports it dead, or died itself".into(),
-                channels,
-            )));
-        }
-        self.report_silence(&dead, &[], "died together", now, out);
-    }
-
-    fn distribute(
-        &mut self,
-        route: Route<'_>,
+        message: Message<'_>,
+        sender: Option<Address<'_>>,
         decoded: Result<(), String>,
         batch: &mut Batch,
-        now: Now,
-        out: &mut dyn Output,
     ) {
-        let topic = route.message.topic;
+        self.take_notices(batch);
+        let node = sender.filter(|_| decoded.is_ok()).and_then(|at| self.hear_node(at, batch));
         match decoded {
-            Err(_) if route.message.retained => {}
+            Err(_) if message.retained => {}
             Err(why) => {
-                let why = format!("a message on {} cannot be read: {why}", excerpt(topic));
-                let device = batch.text(batch.device);
+                let why = format!("a message on {} cannot be read: {why}", excerpt(message.topic));
                 // A Sparkplug node's own messages are no machine's unless they carry the model's channels.
-                let is_machine = !device.is_empty()
-                    && (!route.vouches
-                        || Address::parse(topic).is_some_and(|at| at.device.is_some()));
-                match is_machine.then(|| self.claim(route.monitor, device, now, out)).flatten() {
-                    Some(index) => self.conclude(
-                        index,
-                        Err(Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why)),
-                        false,
-                        now,
-                        out,
-                    ),
-                    None => {
-                        Context { shared: &mut self.shared, out, now }
-                            .lose(Loss::Unreadable, format_args!("{why}"));
-                        self.receptions[route.monitor].complaint = Some(why);
+                let name = Some(batch.text(batch.device))
+                    .filter(|name| !name.is_empty() && sender.is_none_or(|at| at.device.is_some()));
+                match name.and_then(|name| self.claim(name, false)) {
+                    Some(index) => {
+                        let rejection = Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why);
+                        self.conclude(index, Err(rejection), None);
                     }
+                    None => self.complain(Loss::Unreadable, why),
                 }
             }
             Ok(()) if batch.readings.is_empty() => {
-                if !route.vouches {
-                    self.receptions[route.monitor].complaint =
+                if sender.is_none() {
+                    self.fleet.receptions[self.monitor].complaint =
                         Some("its format finds no readings in the messages".into());
                 }
-                Context { shared: &mut self.shared, out, now }
-                    .lose(Loss::Irrelevant, format_args!("{topic}"));
+                self.context.lose(Loss::Irrelevant, format_args!("{}", message.topic));
             }
             Ok(()) => {
                 let mut readings = std::mem::take(&mut batch.readings);
                 let first = readings[0].device;
-                if readings.iter().all(|reading| {
-                    reading.device == first || batch.bytes(reading.device) == batch.bytes(first)
-                }) {
-                    self.deliver(route, &readings, batch, now, out);
+                if readings
+                    .iter()
+                    .all(|it| it.device == first || batch.bytes(it.device) == batch.bytes(first))
+                {
+                    self.deliver(&readings, batch, message.retained, node);
                 } else {
                     readings.sort_by(|a, b| batch.device_of(a).cmp(batch.device_of(b)));
                     for readings in
                         readings.chunk_by(|a, b| batch.device_of(a) == batch.device_of(b))
                     {
-                        self.deliver(route, readings, batch, now, out);
+                        self.deliver(readings, batch, message.retained, node);
                     }
                 }
                 batch.readings = readings;
@@ -172,121 +77,139 @@ impl Engine {
         }
     }
 
-    fn deliver(
-        &mut self,
-        route: Route<'_>,
-        readings: &[Reading],
-        batch: &Batch,
-        now: Now,
-        out: &mut dyn Output,
-    ) {
-        let name = batch.device_of(&readings[0]);
-        let known = self.fleet.find(name).filter(|&index| {
-            let device = &self.fleet.devices[index];
-            device.claimed && device.monitor == Some(route.monitor)
-        });
-        let Some(index) = known.or_else(|| self.admit(route, readings, batch, now, out)) else {
-            return;
-        };
-        let context = &mut Context { shared: &mut self.shared, out, now };
-        let outcome = match &mut self.fleet.devices[index].pipeline {
-            Some(pipeline) if route.message.retained => return pipeline.seed(readings, batch),
-            Some(pipeline) => pipeline.receive(readings, batch, &mut self.bench, context),
-            None if route.message.retained => return,
-            None => Err(Rejection::faulty(
-                Loss::NoModel,
-                Cause::NoModel,
-                "not watched: it has no model file".into(),
-            )),
-        };
-        if matches!(outcome, Err(Rejection::Harmless(Loss::Irrelevant)))
-            && !self.fleet.devices[index].pulse.has_spoken
-        {
-            let why = self.lacks(route.monitor, readings, batch);
-            self.fleet.devices[index].pulse.complaint =
-                why.map(|why| Box::new(Finding::data(Cause::Unreadable, why, Vec::new())));
-        }
-        self.conclude(index, outcome, route.vouches, now, out);
+    pub fn take_row(&mut self, device: &str, row: (Frame<'_>, &str)) {
+        let Some(index) = self.claim(device, true) else { return };
+        let Some(pipeline) = &mut self.fleet.devices[index].pipeline else { return };
+        let receipt = pipeline.receive_row(row, self.bench, self.context);
+        self.conclude(index, receipt, None);
     }
 
-    /// Notes what became of a device's message.
-    fn conclude(
-        &mut self,
-        index: usize,
-        outcome: Result<Micros, Rejection>,
-        vouches: bool,
-        now: Now,
-        out: &mut dyn Output,
-    ) {
-        let context = &mut Context { shared: &mut self.shared, out, now };
+    fn claim(&mut self, name: &str, is_usable: bool) -> Option<usize> {
+        Applicant { name, monitor: self.monitor, is_usable }.claim(
+            self.fleet,
+            self.monitors,
+            self.context,
+        )
+    }
+
+    fn complain(&mut self, loss: Loss, why: String) {
+        self.context.lose(loss, format_args!("{why}"));
+        self.fleet.receptions[self.monitor].complaint = Some(why);
+    }
+
+    /// Gives the node's key, if it is to vouch for its devices.
+    fn hear_node(&mut self, at: Address<'_>, batch: &Batch) -> Option<u64> {
+        let is_own_word = at.kind.ends_with("DATA") || at.kind.ends_with("BIRTH");
+        if !is_own_word || self.monitors[self.monitor].stale_after.is_some() {
+            return None;
+        }
+        let key = stable_hash(at.group.as_bytes()).rotate_left(1) ^ stable_hash(at.node.as_bytes());
+        let heard = self.context.now.steady;
+        match self.fleet.nodes.get_mut(&key) {
+            Some(node) => (node.heard, node.was_asked) = (heard, false),
+            None if batch.readings.is_empty() => {}
+            None => {
+                let name = format!("{}/{}", at.group, at.node);
+                self.fleet.nodes.insert(key, Node { name, heard, was_asked: false });
+            }
+        }
+        Some(key)
+    }
+
+    fn take_notices(&mut self, batch: &Batch) {
+        let mut dead = Vec::new();
+        for notice in &batch.notices {
+            match notice {
+                Notice::Death(device) => dead.extend(self.fleet.find(device)),
+                Notice::Unborn(device) => {
+                    if let Some(index) = self.fleet.find(device) {
+                        self.fleet.devices[index].break_off(self.context);
+                        self.context.wake_at(self.fleet.devices[index].deadline(self.monitors));
+                    }
+                }
+                Notice::NeedsBirth(node) => self.context.out.needs_birth(node),
+                Notice::SequenceGap(node) => self
+                    .context
+                    .lose(Loss::SequenceGap, format_args!("messages of {node} were lost")),
+            }
+        }
+        for &index in &dead {
+            let (device, why) =
+                (&mut self.fleet.devices[index], "its edge node reports it dead, or died itself");
+            device.coverage.complaint =
+                Some(Box::new(Finding::data(Cause::Dead, why.into(), device.sources())));
+        }
+        self.fleet.give_up(&dead, &[], "died together", self.context);
+    }
+
+    fn deliver(&mut self, readings: &[Reading], batch: &Batch, retained: bool, node: Option<u64>) {
+        let (name, monitor) = (batch.device_of(&readings[0]), &self.monitors[self.monitor]);
+        let known = Applicant { name, monitor: self.monitor, is_usable: true }.known(self.fleet);
+        let Some(index) = known.or_else(|| self.admit(readings, batch, retained)) else { return };
         let device = &mut self.fleet.devices[index];
-        match outcome {
-            Ok(covered) => {
-                let was_vouched_for = device.pulse.vouched_for;
-                device.pulse.vouched_for = vouches
-                    && device
-                        .monitor
-                        .is_some_and(|monitor| self.plan.monitors[monitor].stale_after.is_none());
-                let Some(pipeline) = &mut device.pipeline else { return };
-                let was_unexpected = device.pulse.hearing == Hearing::Unexpected;
-                let returned = if std::mem::take(&mut pipeline.judge.has_new_row) {
-                    device.pulse.beat(now.steady, covered)
-                } else {
-                    device.pulse.murmur(now.steady);
-                    false
-                };
-                if returned {
-                    let judge = &pipeline.judge;
-                    context.settle(
-                        &device.name,
-                        Kind::Data,
-                        judge.time.unwrap_or(now.wall),
-                        judge.quality.finding(&judge.profile),
-                    );
-                }
-                let deadline =
-                    if returned || was_unexpected || was_vouched_for != device.pulse.vouched_for {
-                        Some(now.steady)
-                    } else {
-                        pipeline.deadline()
-                    };
-                self.next_sweep = self.next_sweep.min(deadline.unwrap_or(self.next_sweep));
+        let receipt = match &mut device.pipeline {
+            Some(pipeline) if retained => return pipeline.seed(readings, batch),
+            Some(pipeline) => pipeline.receive((readings, batch), self.bench, self.context),
+            None if retained => return,
+            None => {
+                let why = "not watched: it has no model file".into();
+                Err(Rejection::faulty(Loss::NoModel, Cause::NoModel, why))
             }
-            Err(Rejection::Harmless(loss)) => {
-                if loss == Loss::TooFrequent {
-                    device.pulse.murmur(now.steady);
-                }
-                context.lose(loss, format_args!("{}", device.name));
-            }
-            Err(Rejection::Faulty(loss, finding)) => {
-                context.lose(loss, format_args!("{}: {}", device.name, finding.message));
-                if device.pulse.vouched_for {
-                    (device.pulse.heard, self.next_sweep) =
-                        (now.steady, self.next_sweep.min(now.steady));
-                }
-                if device.pulse.falter(finding) && device.pulse.hearing != Hearing::InCrowd {
-                    let monitor = device.monitor;
-                    // A gateway that starts sending junk does so for all its devices at once.
-                    let falters = |other: &usize| {
-                        let Device { monitor: own, pulse, .. } = &self.fleet.devices[*other];
-                        *other != index
-                            && *own == monitor
-                            && pulse.hearing == Hearing::Listening
-                            && pulse.faulty_messages >= FAULTY_MESSAGES / 2
-                    };
-                    let others: Vec<usize> =
-                        (0..self.fleet.devices.len()).filter(falters).collect();
-                    self.report_silence(&[index], &others, "send nothing usable", now, out);
-                }
-            }
+        };
+        if matches!(receipt, Err(Rejection::Harmless(Loss::Irrelevant)))
+            && !device.coverage.has_spoken
+        {
+            device.coverage.complaint = lacks(monitor, readings, batch)
+                .map(|why| Box::new(Finding::data(Cause::Unreadable, why, Vec::new())));
+        }
+        self.conclude(index, receipt, node);
+    }
+
+    /// Finds or makes the device of `readings`, which has not yet spoken to this monitor.
+    fn admit(&mut self, readings: &[Reading], batch: &Batch, retained: bool) -> Option<usize> {
+        let (name, monitor) = (batch.device_of(&readings[0]), &self.monitors[self.monitor]);
+        let lacks = lacks(monitor, readings, batch);
+        let is_usable = lacks.is_none() && monitor.profile(name).is_some();
+        let topic_names_it = monitor.decoders.iter().any(|it| it.source().topic.names_device());
+        let is_own = self
+            .fleet
+            .find(name)
+            .is_some_and(|it| self.fleet.devices[it].monitor == Some(self.monitor));
+        // A gateway's topic also carries equipment of other kinds, which is nobody's fault.
+        if let Some(why) = lacks.filter(|_| !topic_names_it && !is_own) {
+            self.complain(Loss::Irrelevant, why);
+            None
+        } else if retained {
+            Applicant { name, monitor: self.monitor, is_usable }.reserve(
+                self.fleet,
+                self.monitors,
+                self.context,
+            )
+        } else {
+            self.claim(name, is_usable)
         }
     }
-}
 
-#[derive(Clone, Copy)]
-pub(super) struct Route<'a> {
-    pub monitor: usize,
-    /// Whether the format announces deaths.
-    vouches: bool,
-    pub message: Message<'a>,
+    fn conclude(&mut self, index: usize, receipt: Receipt, node: Option<u64>) {
+        let device = &mut self.fleet.devices[index];
+        let fails = device.note(receipt, node, self.context);
+        if device.stored.replace(device.coverage.has_spoken) != device.stored
+            && let Some(remembered) = device.remembered(self.monitors)
+        {
+            self.context
+                .out
+                .appeared(&device.name, Remembered { averages: Vec::new(), ..remembered });
+        }
+        if fails {
+            // A gateway that starts sending junk does so for all its devices at once.
+            let devices = &self.fleet.devices;
+            let fails_too = |&other: &usize| {
+                other != index
+                    && devices[other].monitor == Some(self.monitor)
+                    && devices[other].coverage.is_failing()
+            };
+            let others: Vec<usize> = (0..devices.len()).filter(fails_too).collect();
+            self.fleet.give_up(&[index], &others, "send nothing usable", self.context);
+        }
+    }
 }

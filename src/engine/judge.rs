@@ -6,14 +6,14 @@ use super::{
     Mode, Profile, Sample, Scored, blame,
     condition::Condition,
     context::Context,
-    quality::{Quality, UNSCORED_ROWS},
+    quality::{Quality, Unjudged},
     snapshot::Point,
 };
 use crate::{
     alarm::{Book, Kind},
     detect::{Score, Tracker},
-    signal::{
-        align::Frame,
+    rows::{
+        align::{Frame, GAP_PERIODS},
         operation::{Gate, Phase, mode_code},
     },
     time::{Micros, SECOND, Time},
@@ -30,19 +30,16 @@ pub struct Judge {
     pub quality: Quality,
     pub condition: Condition,
     pub phase: Phase,
-    /// The last text on the mode channel.
-    pub mode_text: String,
     pub time: Option<Time>,
     pub score: Option<Score>,
     pub recent: VecDeque<Point>,
     /// Set by every frame with a new time, for whoever watches that they keep coming.
     pub has_new_row: bool,
-    /// When the run channel last reported.
-    pub run_reported: Option<Time>,
+    /// The time of the first row since the run channel last reported, and the count of such rows.
+    pub run_unreported: Option<(Time, u8)>,
     gate: Gate,
     /// The mode of the last frame, if it reached a tracker.
     current: Option<usize>,
-    unscored_rows: u32,
     next_scores: Micros,
     next_point: Micros,
 }
@@ -56,15 +53,13 @@ impl Judge {
             profile,
             scores_every,
             phase: Phase::Unknown,
-            mode_text: String::new(),
             time: None,
             score: None,
             recent: VecDeque::new(),
             has_new_row: false,
-            run_reported: None,
+            run_unreported: None,
             gate: Gate::default(),
             current: None,
-            unscored_rows: 0,
             next_scores: Micros::MIN,
             next_point: Micros::MIN,
         }
@@ -76,39 +71,38 @@ impl Judge {
         Some((&self.profile.modes[index], self.condition.tracker(index)?))
     }
 
-    pub fn take(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
+    /// `mode_text` is the last text on the mode channel.
+    pub fn take(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
+        context.out.row(&self.name, frame, mode_text);
         if !self.profile.error_codes.finds_any(frame.values) {
-            return self.judge(frame, context);
+            return self.judge(frame, mode_text, context);
         }
         let mut masked = std::mem::take(&mut context.shared.masked);
         frame.values.clone_into(&mut masked);
         self.profile.error_codes.apply(&mut masked);
-        self.judge(Frame { values: &masked, ..frame }, context);
+        self.judge(Frame { values: &masked, ..frame }, mode_text, context);
         context.shared.masked = masked;
     }
 
-    fn judge(&mut self, frame: Frame<'_>, context: &mut Context<'_>) {
+    fn judge(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
         self.has_new_row |= self.time != Some(frame.time);
         let step = self.time.replace(frame.time).map_or(0, |before| frame.time - before);
         context.shared.counts.gaps += u64::from(frame.after_gap);
 
         self.quality.observe(frame.values);
-        let mode = self.mode_of(frame);
-        self.score = mode.and_then(|mode| self.track(mode, frame, context));
-        self.current = mode;
-        match (self.score, mode) {
-            (None, Some(mode)) => {
-                self.unscored_rows = self.unscored_rows.saturating_add(1);
-                if self.unscored_rows
-                    > self.profile.modes[mode].detector.model().lags() as u32 + UNSCORED_ROWS
-                {
-                    self.quality.set_not_scored(Some(step));
-                }
-            }
-            _ => {
-                self.unscored_rows = 0;
-                self.quality.set_not_scored(None);
-            }
+        let mode = self.mode_of(frame, mode_text);
+        self.score = mode.and_then(|mode| self.track(mode, (frame, step), context));
+        let (before, quality) = (std::mem::replace(&mut self.current, mode), &mut self.quality);
+        let is_incomplete = || frame.values.iter().any(|value| value.is_nan());
+        match self.phase {
+            _ if self.score.is_some() => quality.count_judged(),
+            Phase::Stopped => quality.count_stopped(),
+            // An unknown mode is a fault of its own.
+            Phase::Running(_) if mode.is_none() => {}
+            _ if frame.after_gap => quality.count_unjudged(Some(Unjudged::AfterGap(step))),
+            Phase::Settling => quality.count_unjudged(Some(Unjudged::Settling)),
+            _ if mode != before => quality.count_unjudged(Some(Unjudged::ChangingMode)),
+            _ => quality.count_unjudged(is_incomplete().then_some(Unjudged::Incomplete)),
         }
         if std::mem::take(&mut self.quality.changed) {
             context.settle(&self.name, Kind::Data, frame.time, self.quality.finding(&self.profile));
@@ -117,7 +111,7 @@ impl Judge {
     }
 
     /// Which of the profile's modes the machine is running in.
-    fn mode_of(&mut self, frame: Frame<'_>) -> Option<usize> {
+    fn mode_of(&mut self, frame: Frame<'_>, mode_text: &str) -> Option<usize> {
         let profile = &self.profile;
         self.phase = self.gate.step(
             &profile.operation,
@@ -127,19 +121,19 @@ impl Judge {
             frame.values,
         );
         // Nothing is scored while the machine stands, so nothing else would notice this sensor dying.
-        let unreported = frame.time - *self.run_reported.get_or_insert(frame.time);
+        let (since, rows) = self.run_unreported.get_or_insert((frame.time, 0));
+        *rows = rows.saturating_add(1);
         let is_lost = self.phase == Phase::Stopped
             && !profile.timing.by_exception
-            && unreported > RUN_CHANNEL_STALE.max(profile.timing.gap.0);
+            && i64::from(*rows) > GAP_PERIODS
+            && frame.time - *since > RUN_CHANNEL_STALE;
         self.quality.set_lost_run_channel(profile.gate_slots.run.filter(|_| is_lost));
         let Phase::Running(value) = self.phase else { return None };
         let found = profile.modes.iter().position(|mode| mode.value == value);
         let unknown = profile.operation.mode.as_ref().filter(|_| found.is_none());
-        self.quality.set_unknown_mode(unknown.map(|channel| {
-            match mode_code(&self.mode_text) == value {
-                true => self.mode_text.clone(),
-                false => channel.describe(value),
-            }
+        self.quality.set_unknown_mode(unknown.map(|channel| match mode_code(mode_text) == value {
+            true => mode_text.into(),
+            false => channel.describe(value),
         }));
         found
     }
@@ -147,13 +141,16 @@ impl Judge {
     fn track(
         &mut self,
         index: usize,
-        frame: Frame<'_>,
+        (frame, step): (Frame<'_>, Micros),
         context: &mut Context<'_>,
     ) -> Option<Score> {
         let mode = &self.profile.modes[index];
         let tracker = self.condition.tracker_mut(index, mode);
-        if frame.after_gap || self.current != Some(index) {
-            tracker.gap(&mode.detector);
+        if self.current == Some(index) {
+            let periods = step as f32 / self.profile.timing.period.0 as f32;
+            tracker.pass(&mode.detector, periods, frame.after_gap);
+        } else {
+            tracker.gap();
         }
         if self.quality.is_outside_context() {
             tracker.adopt_excursion();

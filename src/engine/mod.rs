@@ -1,43 +1,47 @@
 //! The one path that a sample takes, live or replayed. Time is an argument, and output a callback.
 
 mod admission;
+mod adoption;
 mod blame;
 mod condition;
 mod context;
+mod coverage;
+mod device;
 mod fleet;
 mod intake;
 mod judge;
-mod liveness;
 mod output;
 mod pipeline;
 mod plan;
 mod profile;
-mod pulse;
 mod quality;
+mod reception;
+mod silence;
 mod snapshot;
 
 use std::collections::BTreeSet;
 
-pub use fleet::Remembered;
+pub use device::Remembered;
 pub use output::{Counts, Loss, Output, Sample, Scored, health};
 pub use plan::{Models, Monitor, Plan};
 pub use profile::{Mode, Profile, Tuning};
-pub use snapshot::{Detail, DeviceStatus, Point, Snapshot, Standing};
+pub use snapshot::{Detail, DeviceStatus, Point, Snapshot, Standing, View};
 
 use context::{Context, Shared};
+use coverage::State;
 use fleet::Fleet;
-use liveness::Reception;
-use pipeline::Workbench;
-use pulse::Hearing;
+use intake::Intake;
 
 use crate::{
     alarm::{Book, Command, Event, Finding, Kind},
-    decode::Batch,
-    time::{Micros, Now},
+    decode::{Batch, Decoder, Format, Message, sparkplug::Address},
+    rows::{align::Frame, gather::Workbench},
+    time::{Micros, Now, SECOND},
 };
 
 /// Starts the names under which the daemon raises alarms about itself.
 pub const SYSTEM_MARK: char = '@';
+const SWEEP_SPACING: Micros = SECOND / 10;
 
 /// The parts of the daemon that have a `data` alarm of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,23 +49,23 @@ pub enum Part {
     Broker,
     Store,
     Load,
+    EdgeNode,
 }
 
 impl Part {
-    pub const NAMES: [&str; 3] = ["broker", "store", "load"];
+    /// Stands for the monitor of devices that have none.
+    const NO_MONITOR: &str = "no-monitor";
+    pub const NAMES: [&str; 5] = ["broker", "store", "load", "edge-node", Self::NO_MONITOR];
 }
 
 pub struct Engine {
     plan: Plan,
-    /// One for each monitor.
-    receptions: Vec<Reception>,
     fleet: Fleet,
     shared: Shared,
     batch: Batch,
     bench: Workbench,
     /// When the link to the broker was lost, if it is down.
     link_lost: Option<Micros>,
-    next_sweep: Micros,
 }
 
 impl Engine {
@@ -72,48 +76,35 @@ impl Engine {
         now: Now,
         out: &mut dyn Output,
     ) -> Self {
-        let shared = Shared {
-            book,
-            counts: Counts::default(),
-            scratch: Default::default(),
-            picked: Vec::new(),
-            masked: Vec::new(),
-            keeps_recent: false,
-        };
-        let mut engine = Self {
-            plan: Plan::default(),
-            receptions: Vec::new(),
-            fleet: Fleet::default(),
+        let (mut fleet, mut shared) = (Fleet::default(), Shared::new(book));
+        for (name, kept) in &remembered {
+            let index = fleet.add(name, State::Listening, now.steady);
+            let device = &mut fleet.devices[index];
+            (device.coverage.has_spoken, device.coverage.pace) = (!kept.is_junk, kept.pace);
+            device.stored = Some(!kept.is_junk);
+        }
+        let context = &mut Context { shared: &mut shared, out, now };
+        let keys = remembered.iter().map(|(_, kept)| kept.monitor.clone()).collect();
+        adoption::adopt(&mut fleet, &plan, keys, context);
+        fleet.resume_groups(true, context);
+        for (name, kept) in remembered {
+            let pipeline =
+                fleet.find(&name).and_then(|index| fleet.devices[index].pipeline.as_mut());
+            if let Some(pipeline) =
+                pipeline.filter(|it| it.judge.profile.fingerprint == kept.fingerprint)
+            {
+                pipeline.judge.condition.recall(kept.averages);
+            }
+        }
+        shared.next_sweep = now.steady;
+        Self {
+            plan,
+            fleet,
             shared,
             batch: Batch::default(),
             bench: Workbench::default(),
             link_lost: None,
-            next_sweep: now.steady,
-        };
-        for (name, kept) in &remembered {
-            let index = engine.fleet.add(name, now.steady);
-            engine.fleet.devices[index].pulse.has_spoken = true;
-            engine.fleet.devices[index].pulse.pace = kept.pace;
         }
-        engine.adopt(
-            plan,
-            remembered.iter().map(|(_, kept)| kept.monitor.clone()).collect(),
-            now,
-            out,
-        );
-        for (name, kept) in &remembered {
-            let pipeline = engine
-                .fleet
-                .find(name)
-                .and_then(|index| engine.fleet.devices[index].pipeline.as_mut());
-            if let Some(pipeline) =
-                pipeline.filter(|pipeline| pipeline.judge.profile.fingerprint == kept.fingerprint)
-            {
-                pipeline.judge.condition.recall(kept.averages.clone());
-            }
-        }
-        engine.resume_crowds();
-        engine
     }
 
     /// Swaps the configuration. Alarms stay as they are, and so does all else that still applies.
@@ -123,16 +114,12 @@ impl Engine {
         };
         let keys = self.fleet.devices.iter().map(|device| key(device.monitor)).collect();
         let inputs = |plan: &Plan| -> BTreeSet<String> {
-            plan.monitors
-                .iter()
-                .flat_map(Monitor::profiles)
-                .flat_map(|profile| profile.inputs.clone())
-                .collect()
+            let profiles = plan.monitors.iter().flat_map(Monitor::profiles);
+            profiles.flat_map(|profile| profile.inputs.names.clone()).collect()
         };
         let wants_more = !inputs(&plan).is_subset(&inputs(&self.plan));
         // A Sparkplug decoder knows aliases that will not be announced again.
-        let mut old: Vec<_> =
-            self.plan.monitors.drain(..).flat_map(|monitor| monitor.decoders).collect();
+        let mut old: Vec<_> = self.plan.monitors.drain(..).flat_map(|it| it.decoders).collect();
         for decoder in plan.monitors.iter_mut().flat_map(|monitor| &mut monitor.decoders) {
             if let Some(index) =
                 old.iter().position(|old| old.source().filter() == decoder.source().filter())
@@ -140,69 +127,115 @@ impl Engine {
                 decoder.inherit(old.remove(index), wants_more);
             }
         }
-        self.adopt(plan, keys, now, out);
+        (self.plan, self.bench) = (plan, Workbench::default());
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        adoption::adopt(&mut self.fleet, &self.plan, keys, context);
+        for device in self.fleet.devices.iter_mut().filter(|device| device.monitor.is_none()) {
+            device.coverage.vouch(None, now.steady);
+        }
+        self.fleet.resume_groups(false, context);
     }
 
-    /// `keys` has the monitor that each device last belonged to.
-    fn adopt(&mut self, plan: Plan, mut keys: Vec<String>, now: Now, out: &mut dyn Output) {
-        (self.plan, self.bench, self.next_sweep) = (plan, Workbench::default(), now.steady);
-        self.shared.keeps_recent = self.plan.keeps_recent;
-        self.receptions = self
-            .plan
-            .monitors
-            .iter()
-            .map(|_| Reception { since: now.steady, ..Reception::default() })
-            .collect();
-        let mut expected = Vec::new();
-        for monitor in &self.plan.monitors {
-            for name in monitor.expected() {
-                let index =
-                    self.fleet.find(&name).unwrap_or_else(|| self.fleet.add(&name, now.steady));
-                keys.resize(self.fleet.devices.len(), String::new());
-                keys[index].clone_from(&monitor.key);
-                expected.push(index);
+    pub fn handle(&mut self, message: Message<'_>, now: Now, out: &mut dyn Output) {
+        let Self { plan, fleet, shared, batch, bench, .. } = self;
+        shared.counts.messages += 1;
+        let (context, mut matched) = (&mut Context { shared, out, now }, false);
+        for monitor in 0..if plan.is_own(message.topic) { 0 } else { plan.monitors.len() } {
+            let mut decoders = plan.monitors[monitor].decoders.iter_mut();
+            let Some(decoder) = decoders.find(|it| it.matches(message.topic)) else { continue };
+            let (source, format) = (decoder.source(), decoder.source().format);
+            matched = true;
+            if source.heeds(message.retained) {
+                let decoded = decoder.decode(message, Some(now.wall), batch);
+                let sender = (format == Format::Sparkplug).then(|| Address::parse(message.topic));
+                let mut intake =
+                    Intake { monitors: &plan.monitors, monitor, fleet, bench, context };
+                intake.take(message, sender.flatten(), decoded, batch);
             }
         }
-        expected.sort_unstable();
-        let parts = Part::NAMES.iter().map(|part| self.system_device(part));
-        let systems: Vec<String> = parts
-            .chain((0..self.plan.monitors.len()).map(|index| self.monitor_device(index)))
-            .collect();
+        if message.retained || !matched {
+            let loss = if matched { Loss::Retained } else { Loss::Irrelevant };
+            context.lose(loss, format_args!("{}", message.topic));
+        }
+    }
 
+    /// Takes a row of history, in the order of the device's inputs, with the text of its mode.
+    pub fn handle_row(
+        &mut self,
+        (monitor, device): (usize, &str),
+        row: (Frame<'_>, &str),
+        now: Now,
+        out: &mut dyn Output,
+    ) {
+        let Self { plan, fleet, shared, bench, .. } = self;
+        let context = &mut Context { shared, out, now };
+        Intake { monitors: &plan.monitors, monitor, fleet, bench, context }.take_row(device, row);
+    }
+
+    /// Lets go of every row that still waits, as at the end of a history.
+    pub fn finish(&mut self, now: Now, out: &mut dyn Output) {
         let context = &mut Context { shared: &mut self.shared, out, now };
-        for (index, key) in keys.iter().enumerate().rev() {
-            let device = &mut self.fleet.devices[index];
-            if !device.pulse.has_spoken
-                && !device.claimed
-                && expected.binary_search(&index).is_err()
-                && device.pulse.hearing != Hearing::Unexpected
-            {
-                self.fleet.forget(index, None, context);
-                continue;
-            }
-            let candidates = self.plan.monitors.iter().enumerate().filter(|(_, monitor)| {
-                monitor.key.lines().next() == key.lines().next() && monitor.accepts(&device.name)
-            });
-            let monitor = candidates.min_by_key(|(_, monitor)| monitor.key != *key);
-            device.attach(monitor, context);
-            device.claimed = false;
-            match (device.pulse.hearing, device.monitor) {
-                (Hearing::InCrowd, Some(monitor)) => self.receptions[monitor].crowd = true,
-                (Hearing::InCrowd, None) => device.pulse.hearing = Hearing::Listening,
-                _ => {}
+        let pipelines = self.fleet.devices.iter_mut().filter_map(|device| device.pipeline.as_mut());
+        pipelines.for_each(|pipeline| pipeline.interrupt(context));
+    }
+
+    /// The steady time at which `tick` next has work.
+    pub fn next_deadline(&self) -> Micros {
+        self.shared.next_sweep
+    }
+
+    /// Does what waiting has made due. Call it only when no message is queued: under a backlog
+    /// every device looks silent.
+    pub fn tick(&mut self, now: Now, out: &mut dyn Output) {
+        if now.steady < self.shared.next_sweep {
+            return;
+        }
+        self.shared.next_sweep = Micros::MAX;
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        for pipeline in self.fleet.devices.iter_mut().filter_map(|it| it.pipeline.as_mut()) {
+            pipeline.advance(context);
+            context.wake_at(pipeline.deadline().unwrap_or(Micros::MAX));
+        }
+        if self.link_lost.is_none() {
+            silence::check(&mut self.fleet, &self.plan.monitors, context);
+            context.release();
+        }
+        self.shared.next_sweep = self.shared.next_sweep.max(now.steady + SWEEP_SPACING);
+    }
+
+    /// While the broker is out of reach, the clocks of silence stand still.
+    pub fn set_link(&mut self, up: bool, now: Now, out: &mut dyn Output) {
+        if self.link_lost.is_none() == up {
+            return;
+        }
+        let lost = std::mem::replace(&mut self.link_lost, (!up).then_some(now.steady));
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        context.wake_at(now.steady);
+        if let Some(lost) = lost {
+            return self.excuse(now.steady - lost, now);
+        }
+        self.plan
+            .monitors
+            .iter_mut()
+            .flat_map(|it| &mut it.decoders)
+            .for_each(Decoder::note_absence);
+        for device in self.fleet.devices.iter_mut().filter(|device| device.coverage.is_heard()) {
+            device.coverage.vouch(None, now.steady);
+            // A held value must not outlast a death that we could not hear.
+            if device.profile().is_some_and(|profile| profile.timing.by_exception) {
+                device.break_off(context);
             }
         }
-        let is_stray = |event: &&Event| {
-            !systems.contains(&event.device) && self.fleet.find(&event.device).is_none()
-        };
-        let strays: Vec<String> = context
-            .shared
-            .book
-            .events()
-            .filter(is_stray)
-            .map(|event| event.device.clone())
-            .collect();
-        strays.iter().for_each(|name| context.forget(name, None));
+    }
+
+    /// Takes a time in which we were not listening off everybody's silence.
+    pub fn excuse(&mut self, deaf: Micros, now: Now) {
+        for device in self.fleet.devices.iter_mut().filter(|device| device.coverage.is_heard()) {
+            device.coverage.excuse(deaf, now.steady);
+        }
+        for reception in &mut self.fleet.receptions {
+            reception.since = now.steady.min(reception.since + deaf);
+        }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -217,12 +250,34 @@ impl Engine {
         &self.shared.book
     }
 
+    pub fn view(&self) -> View<'_> {
+        let (instance, is_connected) = (self.plan.instance.as_str(), self.link_lost.is_none());
+        View { instance, is_connected, fleet: &self.fleet, book: &self.shared.book }
+    }
+
     /// What to store of each device that has spoken since `steady`.
     pub fn remember(&self, steady: Micros) -> impl Iterator<Item = (String, Remembered)> {
-        let active = self.fleet.devices.iter().filter(move |device| device.pulse.heard >= steady);
-        active.filter_map(|device| {
-            Some((device.name.to_string(), device.remembered(&self.plan.monitors)?))
-        })
+        let stored = self.fleet.devices.iter().filter(|device| device.stored.is_some());
+        let active = stored.filter(move |device| device.coverage.heard() >= steady);
+        active.filter_map(|it| Some((it.name.to_string(), it.remembered(&self.plan.monitors)?)))
+    }
+
+    /// Takes up one of this daemon's alarms that its store has lost, and the broker has kept.
+    pub fn inherit(&mut self, event: Event, now: Now, out: &mut dyn Output) {
+        let name = event.device.clone();
+        let Some(record) = self.shared.book.inherit(event) else { return };
+        out.event(record);
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        context.wake_at(now.steady);
+        if name.starts_with(SYSTEM_MARK) {
+            return self.fleet.resume_groups(false, context);
+        }
+        let found = self.fleet.find(&name);
+        let index = found.unwrap_or_else(|| self.fleet.add(&name, State::Listening, now.steady));
+        let device = &mut self.fleet.devices[index];
+        (device.pipeline, device.coverage.has_spoken, device.stored) = (None, true, Some(true));
+        device.attach(device.monitor.map(|it| (it, &self.plan.monitors[it])), context);
+        context.out.appeared(&name, device.remembered(&self.plan.monitors).unwrap_or_default());
     }
 
     /// Returns the event that the command caused, if it had not been carried out already.
@@ -233,47 +288,43 @@ impl Engine {
         now: Now,
         out: &mut dyn Output,
     ) -> Result<Option<Event>, String> {
-        let Some(record) = self.shared.book.command(device, command, now.wall)? else {
-            return Ok(None);
-        };
+        let Some(record) = self.shared.book.command(device, command, now)? else { return Ok(None) };
         self.shared.counts.events += 1;
         out.event(record);
         Ok(Some(record.event.clone()))
     }
 
     pub fn expire_shelves(&mut self, now: Now, out: &mut dyn Output) {
-        self.shared.book.expire_shelves(now.wall, |record| {
+        self.shared.book.expire_shelves(now, |record| {
             self.shared.counts.events += 1;
             out.event(record);
         });
     }
 
-    /// Drops a device and its alarms. It comes back with its next message.
+    /// Drops a device and its alarms, or all that a monitor's alarm stands for. A device comes
+    /// back with its next message.
     pub fn forget(
         &mut self,
-        device: &str,
+        name: &str,
         by: Option<&str>,
         now: Now,
         out: &mut dyn Output,
     ) -> Result<(), String> {
-        let index =
-            self.fleet.find(device).ok_or_else(|| format!("there is no device {device}"))?;
-        self.fleet.forget(index, by, &mut Context { shared: &mut self.shared, out, now });
-        self.next_sweep = now.steady;
+        let reception = self.fleet.receptions.iter().position(|reception| reception.name == name);
+        let mut devices = reception.map(|it| self.fleet.group(it)).unwrap_or_default();
+        devices.extend(self.fleet.find(name));
+        if devices.is_empty() {
+            return Err(format!("there is no device {name}"));
+        }
+        let context = &mut Context { shared: &mut self.shared, out, now };
+        devices.into_iter().rev().for_each(|index| self.fleet.forget(index, by, context));
+        context.wake_at(now.steady);
         Ok(())
     }
 
     /// Raises the alarm of a part of the daemon, or clears it.
     pub fn report(&mut self, part: Part, finding: Option<Finding>, now: Now, out: &mut dyn Output) {
-        let name = self.system_device(Part::NAMES[part as usize]);
+        let name = self.plan.system_device(Part::NAMES[part as usize]);
         Context { shared: &mut self.shared, out, now }.settle(&name, Kind::Data, now.wall, finding);
-    }
-
-    fn system_device(&self, part: &str) -> String {
-        format!("{SYSTEM_MARK}{}.{part}", self.plan.instance)
-    }
-
-    fn monitor_device(&self, monitor: usize) -> String {
-        self.system_device(&self.plan.monitors[monitor].name)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::Mode;
+use super::{Mode, Remembered};
 use crate::{
     alarm::Record,
     detect::{Score, Severity, Tracker},
+    rows::align::Frame,
     time::Time,
 };
 
@@ -69,13 +70,17 @@ pub struct Sample<'a> {
 
 pub trait Output {
     fn event(&mut self, record: &Record);
+    /// A row as it was made, with the last text on its mode channel.
+    fn row(&mut self, _device: &str, _row: Frame<'_>, _mode_text: &str) {}
     fn sample(&mut self, _sample: &Sample<'_>) {}
     fn lost(&mut self, _loss: Loss, _detail: fmt::Arguments<'_>) {}
-    /// A device spoke for the first time under the monitor with this key.
-    fn appeared(&mut self, _device: &str, _monitor: &str) {}
+    /// A device spoke for the first time under its monitor, or for the first time usably.
+    fn appeared(&mut self, _device: &str, _remembered: Remembered) {}
     fn forgotten(&mut self, _device: &str) {}
     /// This Sparkplug node, `group/node`, should repeat its births.
     fn needs_birth(&mut self, _node: &str) {}
+    /// This one has been quiet for so long that it should be asked whether it lives.
+    fn doubts_node(&mut self, _node: &str) {}
 }
 
 /// From 100, well within every limit, through 50 at the nearest limit. Beyond that it halves each

@@ -1,26 +1,15 @@
-//! From one device's readings to its frames.
+//! From one device's readings to its frames, and on to its judge.
 
-use std::{fmt::Write, sync::Arc};
-
-use super::{Loss, Profile, context::Context, judge::Judge, profile::Input, quality::bad_quality};
+use super::{Loss, context::Context, judge::Judge, quality::bad_quality};
 use crate::{
     alarm::{Cause, Finding},
-    decode::{Batch, Reading, Value},
-    signal::{
-        align::{Aligner, Cell, Refusal, Timing},
-        operation::mode_code,
-        stream::{Analyser, Block, Stream},
+    decode::{Batch, Reading},
+    rows::{
+        align::{Aligner, Cell, Frame, Refusal, Timing},
+        gather::{Gatherer, Workbench},
     },
     time::{Micros, Time},
 };
-
-/// Buffers and transforms that serve one device after another.
-#[derive(Default)]
-pub struct Workbench {
-    pub cells: Vec<Cell>,
-    analysers: Vec<Analyser>,
-    element_name: String,
-}
 
 /// Why a message gave a device nothing.
 pub enum Rejection {
@@ -35,16 +24,19 @@ impl Rejection {
     }
 }
 
+/// The time that a message covers, if any of it was new and usable.
+pub type Receipt = Result<Micros, Rejection>;
+
 pub struct Pipeline {
     pub judge: Judge,
+    gatherer: Gatherer,
     aligner: Aligner,
-    streams: Vec<Stream>,
 }
 
 impl Pipeline {
     pub fn new(judge: Judge) -> Self {
-        let streams = judge.profile.waveforms.iter().map(|_| Stream::default()).collect();
-        Self { aligner: Aligner::new(judge.profile.inputs.len()), streams, judge }
+        let aligner = Aligner::new(judge.profile.inputs.names.len());
+        Self { judge, gatherer: Gatherer::default(), aligner }
     }
 
     /// Keeps as much as `judge`'s profile can use of what has been received so far.
@@ -68,9 +60,9 @@ impl Pipeline {
         }
         // A value that is sent only on change will not come again.
         let mut fresh = Self::new(judge);
-        for (name, &value) in old.inputs.iter().zip(self.aligner.held()) {
-            if let Some(&Input::Channel(slot)) = new.by_name.get(name.as_bytes()) {
-                fresh.aligner.seed(Cell { time: Time::default(), slot, value });
+        for (name, &value) in old.inputs.names.iter().zip(self.aligner.held()) {
+            if let Some(slot) = new.inputs.slot(name) {
+                fresh.aligner.seed(Cell { time: Time::default(), slot: slot as u32, value });
             }
         }
         fresh
@@ -78,83 +70,84 @@ impl Pipeline {
 
     pub fn receive(
         &mut self,
-        readings: &[Reading],
-        batch: &Batch,
+        message: (&[Reading], &Batch),
         bench: &mut Workbench,
         context: &mut Context<'_>,
-    ) -> Result<Micros, Rejection> {
-        let gathered = self
-            .gather(readings, batch, bench, context.now.wall)
+    ) -> Receipt {
+        let gathered = (self.gatherer)
+            .gather(&self.judge.profile.inputs, message, bench, context.now.wall)
             .map_err(|why| Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why))?;
         if gathered.after_gap {
             self.interrupt(context);
         }
-        if bench.cells.is_empty() {
-            return if gathered.had_waveform {
-                Ok(0)
-            } else {
-                Err(Rejection::Harmless(Loss::Irrelevant))
-            };
-        }
-        if !gathered.one_time {
-            bench.cells.sort_by_key(|cell| cell.time);
-        }
-        self.align(&bench.cells, readings[0].time.is_some(), self.judge.profile.timing, context)
-    }
-
-    /// Takes a retained message's values as the ones to hold, but not as a sample.
-    pub fn seed(&mut self, readings: &[Reading], batch: &Batch) {
-        for reading in readings {
-            if let Some(&Input::Channel(slot)) =
-                self.judge.profile.by_name.get(batch.bytes(reading.channel))
-            {
-                let value = number(
-                    &self.judge.profile,
-                    &mut self.judge.mode_text,
-                    slot,
-                    reading.value,
-                    batch,
-                );
-                self.aligner.seed(Cell { time: Time::default(), slot, value });
+        match &bench.cells[..] {
+            [] if gathered.had_waveform => Ok(0),
+            [] => Err(Rejection::Harmless(Loss::Irrelevant)),
+            cells => {
+                self.align(cells, message.0[0].time.is_some(), self.judge.profile.timing, context)
             }
         }
     }
 
-    /// Succeeds if any of `cells`, which are in time order, was new and usable. Gives the time that they cover.
-    pub fn align(
+    /// Takes a row of history, which has been joined already.
+    pub fn receive_row(
+        &mut self,
+        (row, mode_text): (Frame<'_>, &str),
+        Workbench { cells, .. }: &mut Workbench,
+        context: &mut Context<'_>,
+    ) -> Receipt {
+        if row.after_gap {
+            self.interrupt(context);
+        }
+        mode_text.clone_into(&mut self.gatherer.mode_text);
+        cells.clear();
+        cells.extend((0..).zip(row.values).map(|(slot, &value)| Cell {
+            time: row.time,
+            slot,
+            value,
+        }));
+        let timing = Timing { resampled: false, by_exception: false, ..self.judge.profile.timing };
+        self.align(cells, true, timing, context)
+    }
+
+    /// Takes a retained message's values as the ones to hold, but not as a sample.
+    pub fn seed(&mut self, readings: &[Reading], batch: &Batch) {
+        let inputs = &self.judge.profile.inputs;
+        let cells =
+            readings.iter().filter_map(|reading| self.gatherer.seed(inputs, reading, batch));
+        cells.for_each(|cell| self.aligner.seed(cell));
+    }
+
+    fn align(
         &mut self,
         cells: &[Cell],
         stamped: bool,
         timing: Timing,
         context: &mut Context<'_>,
-    ) -> Result<Micros, Rejection> {
-        let now = context.now;
-        if let Some(run) = self.judge.profile.gate_slots.run
-            && let Some(cell) = cells.iter().rfind(|cell| cell.slot as usize == run)
+    ) -> Receipt {
+        let Self { judge, gatherer, aligner } = self;
+        if let Some(run) = judge.profile.gate_slots.run
+            && cells.iter().any(|cell| cell.slot as usize == run)
         {
-            self.judge.run_reported = Some(cell.time);
+            // It has reported now, however long ago it changed.
+            judge.run_unreported = None;
         }
-        let outcome = self
-            .aligner
-            .push(cells, stamped, &timing, now, &mut |frame| self.judge.take(frame, context));
-        outcome.map(|()| cells[cells.len() - 1].time - cells[0].time).map_err(|refusal| {
-            match refusal {
-                Refusal::Surplus => Rejection::Harmless(Loss::TooFrequent),
-                Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
-                Refusal::Untimely => {
-                    let why =
-                        format!("its time, {}, is out of order or cannot be true", cells[0].time);
-                    Rejection::faulty(Loss::Untimely, Cause::Unreadable, why)
-                }
-                Refusal::Unusable => {
-                    let names =
-                        self.judge.profile.sources_of(cells.iter().map(|cell| cell.slot as usize));
-                    let why = bad_quality(&names);
-                    Rejection::Faulty(
-                        Loss::BadQuality,
-                        Box::new(Finding::data(Cause::BadQuality, why, names)),
-                    )
-                }
+        let (now, first, last) = (context.now, cells[0].time, cells[cells.len() - 1].time);
+        let take = &mut |frame: Frame<'_>| judge.take(frame, &gatherer.mode_text, context);
+        let outcome = aligner.push(cells, stamped, &timing, now, take);
+        judge.quality.count_message(outcome != Err(Refusal::Untimely));
+        outcome.map(|()| last - first).map_err(|refusal| match refusal {
+            Refusal::Surplus => Rejection::Harmless(Loss::TooFrequent),
+            Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
+            Refusal::Untimely => {
+                let why = format!("its time, {last}, is out of order or cannot be true");
+                Rejection::faulty(Loss::Untimely, Cause::OutOfOrder, why)
+            }
+            Refusal::Unusable => {
+                let names =
+                    judge.profile.inputs.sources_of(cells.iter().map(|cell| cell.slot as usize));
+                let finding = Finding::data(Cause::BadQuality, bad_quality(&names), names);
+                Rejection::Faulty(Loss::BadQuality, Box::new(finding))
             }
         })
     }
@@ -164,122 +157,15 @@ impl Pipeline {
     }
 
     pub fn advance(&mut self, context: &mut Context<'_>) {
-        let (timing, steady) = (self.judge.profile.timing, context.now.steady);
-        self.aligner.advance(&timing, steady, &mut |frame| self.judge.take(frame, context));
+        let Self { judge, gatherer, aligner } = self;
+        let (timing, steady) = (judge.profile.timing, context.now.steady);
+        aligner
+            .advance(&timing, steady, &mut |frame| judge.take(frame, &gatherer.mode_text, context));
     }
 
     pub fn interrupt(&mut self, context: &mut Context<'_>) {
-        let timing = self.judge.profile.timing;
-        self.aligner.interrupt(&timing, &mut |frame| self.judge.take(frame, context));
-    }
-
-    /// Fills the bench's cells with the readings that the profile uses.
-    fn gather(
-        &mut self,
-        readings: &[Reading],
-        batch: &Batch,
-        bench: &mut Workbench,
-        arrival: Time,
-    ) -> Result<Gathered, String> {
-        let profile: &Arc<Profile> = &self.judge.profile;
-        let mut gathered = Gathered { one_time: true, after_gap: false, had_waveform: false };
-        let mut likely = 0;
-        bench.cells.clear();
-        for reading in readings {
-            let (name, time) = (batch.bytes(reading.channel), reading.time.unwrap_or(arrival));
-            gathered.one_time &= reading.time == readings[0].time;
-            // Channels mostly come in the model's order, and comparing beats hashing.
-            let input = match profile.inputs.get(likely) {
-                Some(input) if input.as_bytes() == name => Some(Input::Channel(likely as u32)),
-                _ => profile.by_name.get(name).copied(),
-            };
-            match (input, reading.value) {
-                (Some(Input::Channel(slot)), value) => {
-                    likely = slot as usize + 1;
-                    bench.cells.push(Cell {
-                        time,
-                        slot,
-                        value: number(profile, &mut self.judge.mode_text, slot, value, batch),
-                    });
-                }
-                (Some(Input::Waveform(index)), value) => {
-                    let input = &profile.waveforms[index];
-                    batch.sample_rate.map_or(Ok(()), |rate| input.waveform.check_rate(rate))?;
-                    let known = bench
-                        .analysers
-                        .iter()
-                        .position(|analyser| analyser.waveform == input.waveform);
-                    if known.is_none() {
-                        bench.analysers.push(Analyser::new(input.waveform.clone())?);
-                    }
-                    let analyser = known.unwrap_or(bench.analysers.len() - 1);
-                    let lone =
-                        [if let Value::Number(sample) = value { sample as f32 } else { f32::NAN }];
-                    let samples =
-                        if let Value::Array(span) = value { batch.numbers(span) } else { &lone };
-                    let block = Block { samples, time, stamped: reading.time.is_some() };
-                    gathered.after_gap |= self.streams[index].push(
-                        block,
-                        &mut bench.analysers[analyser],
-                        &mut |time, features| {
-                            let used = input.slots.iter().zip(features);
-                            bench.cells.extend(used.filter_map(|(slot, &value)| {
-                                Some(Cell { time, slot: (*slot)?, value })
-                            }));
-                        },
-                    );
-                    gathered.had_waveform = true;
-                    gathered.one_time = false;
-                }
-                (None, Value::Array(span)) => {
-                    for (index, value) in
-                        batch.numbers(span).iter().enumerate().take(crate::limits::CHANNELS)
-                    {
-                        bench.element_name.clear();
-                        let _ =
-                            write!(bench.element_name, "{}.{index}", batch.text(reading.channel));
-                        if let Some(&Input::Channel(slot)) =
-                            profile.by_name.get(bench.element_name.as_bytes())
-                        {
-                            bench.cells.push(Cell {
-                                time,
-                                slot,
-                                value: crate::decode::scalar::finite((*value).into()),
-                            });
-                        }
-                    }
-                }
-                (None, _) => {}
-            }
-        }
-        Ok(gathered)
-    }
-}
-
-struct Gathered {
-    one_time: bool,
-    after_gap: bool,
-    had_waveform: bool,
-}
-
-/// A value as a frame holds it. Text is a missing value, except on the mode channel.
-#[inline(always)]
-fn number(
-    profile: &Profile,
-    mode_text: &mut String,
-    slot: u32,
-    value: Value,
-    batch: &Batch,
-) -> f64 {
-    match value {
-        Value::Number(number) => number,
-        Value::Text(text)
-            if profile.gate_slots.mode == Some(slot as usize)
-                && text.len() <= crate::limits::NAME_BYTES =>
-        {
-            batch.text(text).clone_into(mode_text);
-            mode_code(mode_text)
-        }
-        Value::Text(_) | Value::Array(_) => f64::NAN,
+        let Self { judge, gatherer, aligner } = self;
+        let timing = judge.profile.timing;
+        aligner.interrupt(&timing, &mut |frame| judge.take(frame, &gatherer.mode_text, context));
     }
 }

@@ -11,9 +11,19 @@ use crate::{
 /// By default a device is silent after what its model calls a gap, but no sooner than this.
 const STALE_AT_LEAST: Micros = 30 * SECOND;
 
+#[derive(Clone)]
 pub enum Models {
     Shared(Arc<Profile>),
     ByDevice(BTreeMap<String, Arc<Profile>>),
+}
+
+impl Models {
+    pub fn of(&self, device: &str) -> Option<&Arc<Profile>> {
+        match self {
+            Self::Shared(profile) => Some(profile),
+            Self::ByDevice(profiles) => profiles.get(device),
+        }
+    }
 }
 
 pub struct Monitor {
@@ -25,6 +35,8 @@ pub struct Monitor {
     pub models: Models,
     /// If not empty, these devices are expected, and others are left to other monitors.
     pub devices: Vec<String>,
+    /// Whether those devices, or any at all, are missed if they never speak.
+    pub expects: bool,
     pub stale_after: Option<Micros>,
     pub scores_every: Micros,
     pub forget_after: Option<Micros>,
@@ -42,6 +54,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The name under which the daemon raises alarms about a part of itself.
+    pub(super) fn system_device(&self, part: &str) -> String {
+        format!("{}{}.{part}", super::SYSTEM_MARK, self.instance)
+    }
+
     pub(super) fn is_own(&self, topic: &str) -> bool {
         let below =
             topic.strip_prefix(self.own_prefix.as_str()).filter(|_| !self.own_prefix.is_empty());
@@ -56,28 +73,26 @@ impl Plan {
 
 impl Monitor {
     /// Watches whatever `decoders` yield, with default settings.
-    pub fn of(profile: Arc<Profile>, decoders: Vec<Decoder>) -> Self {
+    pub fn of(models: Models, decoders: Vec<Decoder>) -> Self {
         Self {
             name: "monitor-1".into(),
             key: String::new(),
             decoders,
-            models: Models::Shared(profile),
+            models,
             devices: Vec::new(),
+            expects: true,
             stale_after: None,
             scores_every: 0,
             forget_after: None,
         }
     }
 
-    pub(super) fn accepts(&self, device: &str) -> bool {
+    pub fn accepts(&self, device: &str) -> bool {
         self.devices.is_empty() || self.devices.iter().any(|name| name == device)
     }
 
-    pub(super) fn profile(&self, device: &str) -> Option<&Arc<Profile>> {
-        match &self.models {
-            Models::Shared(profile) => Some(profile),
-            Models::ByDevice(profiles) => profiles.get(device),
-        }
+    pub fn profile(&self, device: &str) -> Option<&Arc<Profile>> {
+        self.models.of(device)
     }
 
     pub fn profiles(&self) -> Vec<&Arc<Profile>> {
@@ -91,6 +106,7 @@ impl Monitor {
     pub(super) fn expected(&self) -> Vec<String> {
         let named = self.decoders.iter().filter_map(|decoder| decoder.source().device.clone());
         match &self.models {
+            _ if !self.expects => Vec::new(),
             Models::ByDevice(profiles) if self.devices.is_empty() => {
                 named.chain(profiles.keys().cloned()).collect()
             }

@@ -7,14 +7,15 @@ use foldhash::HashMap;
 use crate::{
     detect::{Detector, Settings},
     names::find_name,
-    signal::{
+    rows::{
         align::Timing,
         error_code::{ErrorCode, Mask},
-        operation::{Operation, RunCondition, Slots},
-        stream::{Analyser, Waveform},
+        inputs::Inputs,
+        operation::{ModeChannel, Operation, RunCondition, Slots},
+        stream::Waveform,
     },
     time::Length,
-    trained::Trained,
+    trained::{FORMAT_VERSION, Trained},
 };
 
 /// What a monitor may change about a model without training it again.
@@ -29,18 +30,6 @@ pub struct Tuning {
     pub error_codes: Vec<ErrorCode>,
     /// By component number, from 1.
     pub component_names: Vec<(usize, String)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Input {
-    Channel(u32),
-    Waveform(usize),
-}
-
-pub(super) struct WaveformInput {
-    pub waveform: Waveform,
-    /// For each feature, its slot if a model uses it.
-    pub slots: Vec<Option<u32>>,
 }
 
 pub struct Mode {
@@ -58,17 +47,45 @@ pub struct Profile {
     pub tuning: Tuning,
     pub timing: Timing,
     pub operation: Operation,
-    /// The channels of a frame.
-    pub inputs: Vec<String>,
+    pub inputs: Inputs,
     pub modes: Vec<Mode>,
     pub(super) gate_slots: Slots,
     pub(super) error_codes: Mask,
-    pub(super) by_name: HashMap<Box<[u8]>, Input>,
-    pub(super) waveforms: Vec<WaveformInput>,
 }
 
 impl Profile {
     pub fn new(trained: Arc<Trained>, fingerprint: u64, tuning: Tuning) -> Result<Self, String> {
+        Self::with_channels(trained, fingerprint, tuning, &[])
+    }
+
+    /// One that makes rows of these channels, some of them the features of these waveforms, and
+    /// judges none.
+    pub fn of_rows(
+        (channels, waveforms): (Vec<String>, &[Waveform]),
+        timing: Timing,
+        mode: Option<&str>,
+    ) -> Result<Self, String> {
+        let mode = mode.map(|channel| ModeChannel { channel: channel.into(), edges: Vec::new() });
+        let trained = Trained {
+            format_version: FORMAT_VERSION,
+            timing,
+            waveforms: waveforms.into(),
+            wav_scale: 1.0,
+            operation: Operation { mode, ..Operation::default() },
+            error_codes: Vec::new(),
+            notes: Vec::new(),
+            cautions: Vec::new(),
+            variants: Vec::new(),
+        };
+        Self::with_channels(Arc::new(trained), 0, Tuning::default(), &channels)
+    }
+
+    fn with_channels(
+        trained: Arc<Trained>,
+        fingerprint: u64,
+        tuning: Tuning,
+        channels: &[String],
+    ) -> Result<Self, String> {
         let (mut timing, mut operation) = (trained.timing, trained.operation.clone());
         timing.wait = tuning.wait.unwrap_or(timing.wait);
         timing.by_exception = tuning.by_exception.unwrap_or(timing.by_exception);
@@ -82,6 +99,7 @@ impl Profile {
                 inputs.len() - 1
             })
         };
+        channels.iter().for_each(|name| _ = slot(name));
         let mut modes = Vec::new();
         for variant in &trained.variants {
             let picks: Vec<usize> =
@@ -95,20 +113,6 @@ impl Profile {
         }
         operation.channels().for_each(|name| _ = slot(name));
 
-        let mut by_name: HashMap<Box<[u8]>, Input> = slots
-            .iter()
-            .map(|(name, slot)| (name.as_bytes().into(), Input::Channel(*slot as u32)))
-            .collect();
-        let mut waveforms = Vec::new();
-        for waveform in &trained.waveforms {
-            let features = Analyser::new(waveform.clone())?.spectrum.channels(&waveform.source);
-            let used = features
-                .iter()
-                .map(|feature| slots.get(&feature.name).map(|slot| *slot as u32))
-                .collect();
-            by_name.insert(waveform.source.as_bytes().into(), Input::Waveform(waveforms.len()));
-            waveforms.push(WaveformInput { waveform: waveform.clone(), slots: used });
-        }
         let gate_slots = operation.slots(|name| slots.get(name).copied());
         let found = trained.variants.iter().flat_map(|it| &it.model.diagnostics().error_codes);
         let codes = trained.error_codes.iter().chain(found).chain(&tuning.error_codes);
@@ -116,6 +120,8 @@ impl Profile {
             find_name(name, inputs.iter().map(String::as_str))
                 .map_err(|why| format!("for an error code, the model has {why}"))
         })?;
+        let mode = operation.mode.as_ref().map(|mode| mode.channel.as_str());
+        let inputs = Inputs::new(inputs, mode, &trained.waveforms)?;
         Ok(Self {
             trained,
             fingerprint,
@@ -126,37 +132,11 @@ impl Profile {
             modes,
             gate_slots,
             error_codes,
-            by_name,
-            waveforms,
         })
     }
 
-    /// The names that messages must carry: waveforms, and the channels that come from none.
-    pub fn sources(&self) -> Vec<String> {
-        self.sources_of(0..self.inputs.len())
-    }
-
-    /// The same for some slots, so that one dead accelerometer is not named 133 times.
-    pub(super) fn sources_of(&self, slots: impl IntoIterator<Item = usize>) -> Vec<String> {
-        let mut names: Vec<String> = Vec::new();
-        for slot in slots {
-            let name = self.source_of(slot);
-            if name == self.inputs[slot] || !names.iter().any(|known| known == name) {
-                names.push(name.into());
-            }
-        }
-        names
-    }
-
-    pub(super) fn source_of(&self, slot: usize) -> &str {
-        let waveform = self.waveforms.iter().find(|input| input.slots.contains(&Some(slot as u32)));
-        waveform.map_or(&self.inputs[slot], |input| &input.waveform.source)
-    }
-
     /// Whether frames made for `other` would do for this one.
-    pub(super) fn takes_frames_of(&self, other: &Self) -> bool {
-        self.inputs == other.inputs
-            && self.timing == other.timing
-            && self.trained.waveforms == other.trained.waveforms
+    pub fn takes_frames_of(&self, other: &Self) -> bool {
+        self.inputs == other.inputs && self.timing == other.timing
     }
 }

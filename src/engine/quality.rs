@@ -9,8 +9,43 @@ use crate::{
 
 /// A channel is bad after this many missing values running, and good again after as many present.
 const ROWS_TO_CHANGE: u8 = 5;
-/// Rows beyond the lag window that may go unscored before that is a fault.
-pub const UNSCORED_ROWS: u32 = 20;
+/// Rows that may go unjudged before that is a fault, beside those that each start costs.
+const UNJUDGED_ROWS: f64 = 20.0;
+/// A judged row makes up for this many, so a machine that is judged for less than about a tenth
+/// of its running time counts as unwatched. A stop makes up for them slowly.
+const JUDGED_WORTH: f64 = 10.0;
+const STOPPED_WORTH: f64 = 0.1;
+/// Messages out of order, each between two in order, that are a fault.
+const DISORDERS: f64 = 10.0;
+
+/// Why a running machine's row was not scored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unjudged {
+    Settling,
+    ChangingMode,
+    /// It follows the last by so long.
+    AfterGap(Micros),
+    Incomplete,
+}
+
+/// Fills with bad signs and drains with good ones. It is a fault from full until empty.
+#[derive(Clone, Copy, Debug, Default)]
+struct Bucket {
+    level: f64,
+    is_fault: bool,
+}
+
+impl Bucket {
+    const FULL: Self = Self { level: f64::MAX, is_fault: true };
+
+    /// Gives whether it has become a fault, or ceased to be one.
+    #[inline(always)]
+    fn add(&mut self, amount: f64, size: f64) -> bool {
+        self.level = (self.level.min(size) + amount).max(0.0);
+        let is_fault = self.level > if self.is_fault { 0.0 } else { size };
+        std::mem::replace(&mut self.is_fault, is_fault) != is_fault
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct ChannelQuality {
@@ -28,8 +63,12 @@ pub struct Quality {
     inherited: Vec<(usize, Option<f64>)>,
     lost_run_channel: Option<usize>,
     unknown_mode: Option<String>,
-    /// The step between samples, while that or something else keeps them from being scored.
-    not_scored: Option<Micros>,
+    unjudged: Bucket,
+    /// The rows that it holds, and why the last of them was not scored.
+    most_unjudged: f64,
+    why_unjudged: Option<Unjudged>,
+    disorder: Bucket,
+    was_in_order: bool,
     /// In words, and the channels.
     outside_context: Option<(String, Vec<String>)>,
     /// Whether `finding` may have changed.
@@ -43,11 +82,15 @@ pub fn bad_quality(channels: &[String]) -> String {
 impl Quality {
     /// Starts from the `data` alarm that stands, so that only good data clears it.
     pub fn new(profile: &Profile, standing: Option<&Event>) -> Self {
-        let mut quality = Self { changed: standing.is_some(), ..Self::default() };
+        let lags = profile.modes.iter().map(|mode| mode.detector.model().lags()).max().unwrap_or(0);
+        let settling = profile.operation.settle.0 as f64 / profile.timing.period.0 as f64;
+        let most_unjudged = UNJUDGED_ROWS + lags as f64 + 3.0 * settling;
+        let mut quality = Self { changed: standing.is_some(), most_unjudged, ..Self::default() };
         let Some(event) = standing else { return quality };
-        let named =
-            |slot: &usize| event.channels.iter().any(|name| name == profile.source_of(*slot));
-        let slots = 0..profile.inputs.len();
+        let named = |slot: &usize| {
+            event.channels.iter().any(|name| name == profile.inputs.source_of(*slot))
+        };
+        let slots = 0..profile.inputs.names.len();
         match event.cause {
             Some(Cause::BadQuality) => {
                 quality.channels =
@@ -56,7 +99,11 @@ impl Quality {
             Some(Cause::Frozen) => {
                 quality.inherited = slots.filter(named).map(|slot| (slot, None)).collect()
             }
-            Some(Cause::NotScored) => quality.not_scored = Some(0),
+            Some(Cause::NotScored) => quality.unjudged = Bucket::FULL,
+            Some(Cause::OutOfOrder) => quality.disorder = Bucket::FULL,
+            Some(Cause::UnknownMode) => {
+                quality.unknown_mode = Some(event.mode.clone().unwrap_or_default())
+            }
             Some(Cause::OutsideContext) => {
                 quality.outside_context = Some((event.message.clone(), event.channels.clone()))
             }
@@ -106,9 +153,27 @@ impl Quality {
         self.unknown_mode = name;
     }
 
-    pub fn set_not_scored(&mut self, step: Option<Micros>) {
-        self.changed |= step.is_some() != self.not_scored.is_some();
-        self.not_scored = step;
+    #[inline(always)]
+    pub fn count_judged(&mut self) {
+        self.changed |= self.unjudged.add(-JUDGED_WORTH, self.most_unjudged);
+    }
+
+    pub fn count_stopped(&mut self) {
+        self.changed |= self.unjudged.add(-STOPPED_WORTH, self.most_unjudged);
+    }
+
+    /// Without a reason of its own, the row is refilling the lag window.
+    pub fn count_unjudged(&mut self, why: Option<Unjudged>) {
+        self.why_unjudged = why.or(self.why_unjudged);
+        self.changed |= self.unjudged.add(1.0, self.most_unjudged);
+    }
+
+    /// Two senders under one name take turns, where a late backlog comes in one piece.
+    #[inline(always)]
+    pub fn count_message(&mut self, is_in_order: bool) {
+        let was_in_order = std::mem::replace(&mut self.was_in_order, is_in_order);
+        let amount = if is_in_order { -0.01 } else { f64::from(was_in_order) };
+        self.changed |= self.disorder.add(amount, DISORDERS);
     }
 
     pub fn is_outside_context(&self) -> bool {
@@ -122,8 +187,9 @@ impl Quality {
     }
 
     pub fn finding(&self, profile: &Profile) -> Option<Finding> {
-        let bad =
-            profile.sources_of((0..self.channels.len()).filter(|&slot| self.channels[slot].bad));
+        let bad = profile
+            .inputs
+            .sources_of((0..self.channels.len()).filter(|&slot| self.channels[slot].bad));
         let mut frozen: Vec<usize> = self
             .frozen
             .iter()
@@ -133,7 +199,7 @@ impl Quality {
             .collect();
         frozen.sort_unstable();
         frozen.dedup();
-        let mut frozen = profile.sources_of(frozen);
+        let mut frozen = profile.inputs.sources_of(frozen);
         frozen.retain(|name| !bad.contains(name));
 
         let mut faults: Vec<(Cause, String, Vec<String>)> = Vec::new();
@@ -157,22 +223,41 @@ impl Quality {
                 frozen,
             ));
         }
-        if let Some(step) = self.not_scored {
-            let message = match step > profile.timing.gap.0 {
-                true => format!(
-                    "not watched: samples are {} apart, and the model needs one every {}",
-                    Length(step),
-                    profile.timing.period
-                ),
-                false => "not watched: too much data is missing, or its times jump".into(),
-            };
-            faults.push((Cause::NotScored, message, Vec::new()));
+        if self.unjudged.is_fault {
+            faults.push((
+                Cause::NotScored,
+                format!("not watched: {}", self.unjudged_words(profile)),
+                Vec::new(),
+            ));
+        }
+        if self.disorder.is_fault {
+            let message = "its messages keep coming out of order, and the older ones are dropped; \
+                           do two senders use this name?";
+            faults.push((Cause::OutOfOrder, message.into(), Vec::new()));
         }
         if let Some((message, channels)) = self.outside_context.clone() {
             faults.push((Cause::OutsideContext, message, channels));
         }
         let message = faults.iter().map(|fault| fault.1.as_str()).collect::<Vec<_>>().join("; ");
         let cause = faults.first()?.0;
-        Some(Finding::data(cause, message, faults.into_iter().flat_map(|fault| fault.2).collect()))
+        let channels = faults.into_iter().flat_map(|fault| fault.2).collect();
+        Some(Finding { mode: self.unknown_mode.clone(), ..Finding::data(cause, message, channels) })
+    }
+
+    fn unjudged_words(&self, Profile { timing, operation, .. }: &Profile) -> String {
+        match self.why_unjudged {
+            Some(Unjudged::Settling) => format!(
+                "it stops, or changes its mode, again and again before it has settled for {}; check {}",
+                operation.settle,
+                list(&operation.channels().collect::<Vec<_>>())
+            ),
+            Some(Unjudged::ChangingMode) => "it keeps stopping, or changing its mode".into(),
+            Some(Unjudged::AfterGap(step)) if step > timing.gap.0 => format!(
+                "samples are {} apart, and the model needs one every {}",
+                Length(step),
+                timing.period
+            ),
+            _ => "too much data is missing, or its times jump".into(),
+        }
     }
 }

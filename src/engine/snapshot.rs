@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, SYSTEM_MARK, blame, fleet::Device, health, pulse::Hearing};
+use super::{SYSTEM_MARK, blame, coverage, device::Device, fleet::Fleet, health};
 use crate::{
-    alarm::{Contributor, Event, Kind, State},
+    alarm::{Book, Contributor, Event, Kind, State},
     detect::{Score, Severity},
-    signal::operation::Phase,
+    rows::operation::Phase,
     time::{SECOND, Time},
 };
 
@@ -97,7 +97,14 @@ pub struct Detail {
     pub contributors: Vec<Contributor>,
 }
 
-impl Engine {
+pub struct View<'a> {
+    pub(super) instance: &'a str,
+    pub(super) is_connected: bool,
+    pub(super) fleet: &'a Fleet,
+    pub(super) book: &'a Book,
+}
+
+impl View<'_> {
     pub fn snapshot(&self) -> Snapshot {
         let mut devices: Vec<DeviceStatus> =
             self.listed().map(|device| self.status(device)).collect();
@@ -109,13 +116,13 @@ impl Engine {
             )
         };
         devices.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.name.cmp(&b.name)));
-        let system =
-            self.shared.book.events().filter(|event| {
-                event.device.starts_with(SYSTEM_MARK) && event.state != State::Normal
-            });
+        let system = self
+            .book
+            .events()
+            .filter(|event| event.device.starts_with(SYSTEM_MARK) && event.state != State::Normal);
         Snapshot {
-            instance: self.plan.instance.clone(),
-            connected: self.link_lost.is_none(),
+            instance: self.instance.into(),
+            connected: self.is_connected,
             system: system.cloned().collect(),
             devices,
         }
@@ -144,15 +151,18 @@ impl Engine {
     }
 
     fn listed(&self) -> impl Iterator<Item = &Device> {
-        self.fleet.devices.iter().filter(|device| device.pulse.hearing != Hearing::Unexpected)
+        self.fleet
+            .devices
+            .iter()
+            .filter(|device| device.coverage.state() != coverage::State::Unexpected)
     }
 
     fn is_heard(&self, device: &Device) -> bool {
-        self.link_lost.is_none() && device.pulse.hearing == Hearing::Listening
+        self.is_connected && device.coverage.is_heard()
     }
 
     fn standing(&self, device: &Device) -> Standing {
-        let active = |kind| self.shared.book.active(&device.name, kind).map(|event| event.severity);
+        let active = |kind| self.book.active(&device.name, kind).map(|event| event.severity);
         let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
         match (active(Kind::Condition), judge.map(|judge| (judge.phase, judge.score))) {
             (Some(Severity::Alarm), _) => Standing::Alarm,
@@ -168,8 +178,7 @@ impl Engine {
 
     fn status(&self, device: &Device) -> DeviceStatus {
         let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        let alarms =
-            Kind::ALL.into_iter().filter_map(|kind| self.shared.book.latest(&device.name, kind));
+        let alarms = Kind::ALL.into_iter().filter_map(|kind| self.book.latest(&device.name, kind));
         DeviceStatus {
             name: device.name.to_string(),
             standing: self.standing(device),

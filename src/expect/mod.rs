@@ -11,9 +11,9 @@ mod witnesses;
 
 use serde::{Deserialize, Serialize};
 
-use crate::constants::{DISTRUST_BEYOND, GROSS};
+use crate::constants::{DISTRUST_BEYOND, GROSS, SLOW_PACE};
 use crate::maths::lanes::{larger, smaller};
-use crate::signal::lag::LagWindow;
+use crate::rows::lag::LagWindow;
 use channel::{ChannelModel, Role};
 use missing::Estimator;
 use projection::Projection;
@@ -70,6 +70,10 @@ pub(crate) struct Follower {
     /// The largest entry of a recent gross innovation, and for how many more rows it counts.
     echo: (f32, u32),
     witnesses: Witnesses,
+    /// The usual step between samples, in the model's periods.
+    pace: f32,
+    /// The periods since the last sample, if that was before a gap.
+    skipped: f32,
 }
 
 impl Follower {
@@ -81,12 +85,26 @@ impl Follower {
             estimated: vec![0; width].into(),
             echo: (0.0, 0),
             witnesses: Witnesses::default(),
+            pace: 1.0,
+            skipped: 0.0,
         }
     }
 
     pub fn gap(&mut self) {
         self.window.clear();
         self.baselines.fill(f32::NAN);
+    }
+
+    /// A gap of known length, in the model's periods. A jump inside it still shows after it.
+    pub fn skip(&mut self, periods: f32) {
+        self.window.clear();
+        self.skipped = periods;
+    }
+
+    /// Notes how many of the model's periods the next sample follows the last by.
+    #[inline(always)]
+    pub fn pass(&mut self, periods: f32) {
+        self.pace += (periods - self.pace) / 8.0;
     }
 
     /// Takes a sample's levels, NaN where one is missing. The `isolated` channels are faulty, and
@@ -127,6 +145,14 @@ impl Follower {
         left_out.clear();
         estimator.unknown.clear();
         row.beyond_context = 0.0;
+        if self.skipped > 0.0 {
+            let skipped = std::mem::take(&mut self.skipped);
+            for ((channel, level), baseline) in channels.iter().zip(levels).zip(&mut self.baselines)
+            {
+                let most = skipped * channel.slew.unwrap_or(0.0);
+                *baseline += (level - *baseline).max(-most).min(most) * f32::from(!level.is_nan());
+            }
+        }
         for (index, (channel, &level)) in channels.iter().zip(levels).enumerate() {
             let (missing, estimated) = (level.is_nan(), &mut self.estimated[index]);
             row.signals.as_flattened_mut()[index] =
@@ -172,7 +198,10 @@ impl Follower {
             // A change is disturbed for one row more than a level.
             _ => (size, if size > GROSS { projection.lags() as u32 + 1 } else { 0 }),
         };
-        let gain = smaller(GROSS / self.echo.0, *trust);
+        // Samples that are further apart than in training foretell each other less well.
+        let slowness = if self.pace > SLOW_PACE { self.pace * self.pace.sqrt() } else { 1.0 };
+        row.trust_in_lags = *trust / slowness;
+        let gain = smaller(GROSS / self.echo.0, row.trust_in_lags);
         for (tamed, value) in innovation.as_flattened_mut().iter_mut().zip(&projected.innovation) {
             *tamed = gain * value;
         }

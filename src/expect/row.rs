@@ -40,6 +40,8 @@ pub(crate) struct Row {
     pub beyond_context: f32,
     /// 1 within the trained context, and less beyond it.
     pub trust: f32,
+    /// The same, and less again while samples come further apart than in training.
+    pub trust_in_lags: f32,
 }
 
 impl Row {

@@ -3,7 +3,7 @@
 use super::{FitOptions, TrainingData};
 use crate::expect::channel::{TURN, wrapped};
 use crate::maths::quantile::median;
-use crate::signal::channel::ChannelKind;
+use crate::rows::channel::ChannelKind;
 
 /// The mean of a direction's unit vectors is at least this long if it keeps to one side.
 const ONE_SIDED: f64 = 0.7;

@@ -14,7 +14,7 @@ use crate::maths::quantile::median;
 use crate::maths::runs::{Runs, count, split};
 use crate::maths::table::Table;
 use crate::model::{ChannelNote, Diagnostics};
-use crate::signal::channel::{Channel, ChannelKind, waveform_numbers};
+use crate::rows::channel::{Channel, ChannelKind, waveform_numbers};
 
 /// A set point may always move by this share of its value.
 const SET_POINT_TOLERANCE: f64 = 0.01;

@@ -1,7 +1,7 @@
 //! What fitting takes, and why it may refuse.
 
 use crate::expect::MAX_LAGS;
-use crate::signal::channel::Channel;
+use crate::rows::channel::Channel;
 
 pub const MAX_CHANNELS: usize = 2048;
 /// Channels × (lags + 1). Fitting takes memory by its square and time by its cube.

@@ -10,7 +10,7 @@ use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, joined, lagged, without};
 use crate::maths::table::Table;
 use crate::model::Diagnostics;
-use crate::signal::channel::{Channel, ChannelKind};
+use crate::rows::channel::{Channel, ChannelKind};
 
 /// Rows that the medians are taken from.
 const SAMPLED_ROWS: usize = 1000;

@@ -12,7 +12,7 @@ use crate::maths::runs::{count, joined};
 use crate::maths::table::Table;
 use crate::model::Diagnostics;
 use crate::names::{self, list};
-use crate::signal::error_code::ErrorCode;
+use crate::rows::error_code::ErrorCode;
 
 const LONGEST_SPIKE: usize = 2;
 /// In a larger share of the rows, spikes are what the machine does.

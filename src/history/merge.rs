@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use super::{Error, History, Options, Part};
 use crate::{
     names::{closest, count, list},
-    signal::{
+    rows::{
         align::{Cell, Timing},
         series::{Series, timing_of_cells, timing_of_rows},
     },
@@ -41,8 +41,6 @@ pub(super) fn merge(
             return Err(failed(format!("there is no device `{wanted}`, only {}", list(&names))));
         }
     }
-    let by_exception =
-        options.by_exception || devices.values().flatten().any(|part| part.by_exception);
     let mut wholes = Vec::new();
     let mut lacking = Vec::new();
     for parts in devices.into_values() {
@@ -63,23 +61,10 @@ pub(super) fn merge(
     );
 
     wholes.iter_mut().for_each(|whole| put_in_order(whole, &mut notes));
-    if let Some(period) =
-        options.period.filter(|_| !by_exception && !wholes.iter().all(|whole| whole.untimed))
-    {
-        let own = timing(&wholes, &Options::default(), false).period;
-        if 2 * period < own.0 {
-            return Err(failed(format!(
-                "--period is shorter than the data's, {own}; if values are only stored on change, add --by-exception"
-            )));
-        }
-    }
-    let timing = options
-        .target
-        .as_ref()
-        .map_or_else(|| timing(&wholes, options, by_exception), |target| target.timing);
+    let timing = timing(&wholes, options).map_err(failed)?;
     let mut all = Vec::new();
     for mut whole in wholes {
-        if timing.resampled || timing.by_exception {
+        if whole.timing.is_none() && (timing.resampled || timing.by_exception) {
             scatter(&mut whole);
         }
         if !whole.cells.is_empty() {
@@ -231,6 +216,8 @@ fn combine(mut parts: Vec<Part>) -> Part {
             let new = part.series.channels.iter().zip(&slots).filter(|(_, slot)| **slot >= width);
             whole.series.channels.extend(new.map(|(channel, _)| channel.clone()));
         }
+        whole.by_exception |= part.by_exception || part.timing.is_some_and(|it| it.by_exception);
+        whole.timing = whole.timing.filter(|_| part.timing.is_some() && whole.cells.is_empty());
         whole.series.breaks.append(&mut part.series.breaks);
         whole.series.mode_names.append(&mut part.series.mode_names);
         part.series.waveforms.retain(|waveform| !whole.series.waveforms.contains(waveform));
@@ -253,7 +240,7 @@ fn select(whole: &mut Part, options: &Options) -> Result<(), String> {
         ));
     }
     let Some(target) = &options.target else { return Ok(()) };
-    let wanted = || target.inputs.iter().chain(&options.extra_channel);
+    let wanted = || target.inputs.names.iter().chain(&options.extra_channel);
     let missing: Vec<&String> = wanted().filter(|name| series.column(name).is_none()).collect();
     if let Some(first) = missing.first() {
         let others = series
@@ -337,20 +324,30 @@ fn interleave_repeats(cells: &mut [Cell]) {
     }
 }
 
-/// The timing of the longest history.
-fn timing(wholes: &[Part], options: &Options, by_exception: bool) -> Timing {
+/// The target's timing, or else that of the longest history.
+pub(super) fn timing(wholes: &[Part], options: &Options) -> Result<Timing, String> {
     let longest = wholes.iter().max_by_key(|whole| whole.cells.len() + whole.series.values.len());
-    let is_timed = wholes.iter().any(|whole| !whole.untimed);
-    let timing = match (options.period, longest) {
-        (Some(period), _) => Timing { resampled: is_timed, ..Timing::every(period) },
-        (None, Some(whole)) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
-        (None, Some(whole)) => timing_of_cells(&whole.cells, whole.series.channels.len()),
-        (None, None) => Timing::every(SECOND),
-    };
-    Timing {
-        by_exception,
-        measured: options.period.is_some() || is_timed,
-        period: Length(timing.period.0.max(1)),
-        ..timing
+    let settled = options.target.as_ref().map(|target| target.timing);
+    if let Some(timing) = settled.or(longest.and_then(|whole| whole.timing)) {
+        return Ok(timing);
     }
+    let by_exception = options.by_exception || wholes.iter().any(|whole| whole.by_exception);
+    let is_timed = wholes.iter().any(|whole| !whole.untimed);
+    let own = match longest {
+        Some(whole) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
+        Some(whole) => timing_of_cells(&whole.cells, whole.series.channels.len()),
+        None => Timing::every(SECOND),
+    };
+    let timing = match options.period {
+        Some(period) if 2 * period < own.period.0 && is_timed && !by_exception => {
+            return Err(format!(
+                "--period is shorter than the data's, {}; if values are only stored on change, add --by-exception",
+                own.period
+            ));
+        }
+        Some(period) => Timing { resampled: is_timed, ..Timing::every(period) },
+        None => own,
+    };
+    let (measured, period) = (options.period.is_some() || is_timed, Length(timing.period.0.max(1)));
+    Ok(Timing { by_exception, measured, period, ..timing })
 }

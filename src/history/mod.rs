@@ -3,7 +3,9 @@
 pub mod csv;
 mod merge;
 pub mod model_file;
+pub mod playback;
 pub mod recording;
+mod survey;
 mod unpack;
 mod wav;
 
@@ -19,8 +21,9 @@ use std::{
 use jiff::tz::TimeZone;
 
 use crate::{
+    decode::Source,
     engine::Profile,
-    signal::{
+    rows::{
         align::{Cell, Timing},
         series::Series,
         spectrum::SpectrumSettings,
@@ -82,6 +85,8 @@ pub struct Options {
     pub target: Option<Arc<Profile>>,
     /// A channel to keep although that model does not use it.
     pub extra_channel: Option<String>,
+    /// How to read a recording, in place of what its headers say.
+    pub sources: Option<Vec<Source>>,
 }
 
 impl Default for Options {
@@ -104,6 +109,7 @@ impl Default for Options {
             sample_rate: None,
             target: None,
             extra_channel: None,
+            sources: None,
         }
     }
 }
@@ -156,6 +162,8 @@ struct Part {
     /// Its times only count the rows.
     untimed: bool,
     by_exception: bool,
+    /// By which its rows have been joined already, if they have.
+    timing: Option<Timing>,
 }
 
 pub struct History {

@@ -6,14 +6,14 @@ use std::{
     borrow::Cow,
     fs::{File, OpenOptions},
     io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::Progress;
+use super::{Options, Progress};
 use crate::{
     decode::{Decoder, Message, Source},
     limits,
@@ -49,7 +49,8 @@ pub struct Writer(BufWriter<File>);
 impl Writer {
     /// Starts a recording, or carries on with one.
     pub fn open(path: &Path, sources: &[Source]) -> io::Result<Self> {
-        let mut file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
+        let mut file =
+            OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
         let mut start = Vec::new();
         (&mut file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
         if !start.is_empty() && start != MAGIC.as_bytes() {
@@ -95,7 +96,7 @@ pub enum Entry<'a> {
 /// Passes each entry to `take`, and adds a note if lines had to be skipped.
 pub fn read(
     input: impl Read,
-    zone: &TimeZone,
+    options: &Options,
     progress: Progress<'_>,
     notes: &mut Vec<String>,
     mut take: impl FnMut(Entry<'_>) -> Result<(), String>,
@@ -118,7 +119,7 @@ pub fn read(
             .then(|| serde_json::from_slice::<Header<serde_json::Value>>(&bytes).ok());
         if let Some(header) = header.flatten() {
             take(Entry::Sources(
-                decoders(header, zone).map_err(|why| format!("line {number}: {why}"))?,
+                decoders(header, options).map_err(|why| format!("line {number}: {why}"))?,
             ))?;
             continue;
         }
@@ -147,14 +148,19 @@ pub fn read(
     Ok(())
 }
 
-fn decoders(header: Header<serde_json::Value>, zone: &TimeZone) -> Result<Vec<Decoder>, String> {
+fn decoders(header: Header<serde_json::Value>, options: &Options) -> Result<Vec<Decoder>, String> {
     if header.offkilter_recording != FORMAT_VERSION {
         let version = header.offkilter_recording;
         return Err(format!(
             "it has format version {version}, and this offkilter reads {FORMAT_VERSION}; upgrade offkilter"
         ));
     }
-    let sources: Vec<Source> =
-        serde_json::from_value(header.sources).map_err(|error| error.to_string())?;
-    sources.into_iter().map(|source| crate::config::decoder(source, zone)).collect()
+    let recorded = || serde_json::from_value(header.sources).map_err(|error| error.to_string());
+    let sources: Vec<Source> = options.sources.clone().map_or_else(recorded, Ok)?;
+    let decoder = |mut source: Source| {
+        source.rename.values_mut().for_each(|name| *name = options.renamed(name).into());
+        source.rename = options.rename.clone().into_iter().chain(source.rename).collect();
+        crate::config::decoder(source, &options.zone)
+    };
+    sources.into_iter().map(decoder).collect()
 }

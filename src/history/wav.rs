@@ -8,7 +8,7 @@ use super::{Error, Options, Part, Progress};
 use crate::{
     decode::WAVE,
     names::{count, list},
-    signal::stream::{Analyser, Block, Stream},
+    rows::stream::{Analyser, Block, Stream},
     time::{Time, spelling::Stamp},
 };
 

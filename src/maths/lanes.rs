@@ -45,7 +45,7 @@ pub(crate) fn smaller(a: f32, b: f32) -> f32 {
 /// For the arithmetic of every row. Left to itself, the compiler splits lanes up or mixes groups.
 #[inline(always)]
 pub(crate) fn vector(lanes: Lanes) -> Vector {
-    Vector::new(lanes)
+    Vector::from_array(lanes)
 }
 
 #[inline(always)]
@@ -91,7 +91,8 @@ pub(crate) fn clipped(values: Vector, most: Vector) -> Vector {
 #[inline(always)]
 pub(crate) fn highest(values: Vector) -> f32 {
     let [a, b, c, d, e, f, g, h] = values.to_array();
-    let half = wide::f32x4::new([a, b, c, d]).fast_max(wide::f32x4::new([e, f, g, h]));
+    let half =
+        wide::f32x4::from_array([a, b, c, d]).fast_max(wide::f32x4::from_array([e, f, g, h]));
     let [a, b, c, d] = half.to_array();
     larger(larger(a, c), larger(b, d))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::signal::error_code::ErrorCode;
+use crate::rows::error_code::ErrorCode;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diagnostics {

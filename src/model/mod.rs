@@ -10,7 +10,7 @@ pub use diagnostics::{ChannelNote, Diagnostics, UnseenPoint};
 use crate::chart::limit::Limits;
 use crate::expect::Expectation;
 use crate::expect::channel::Role;
-use crate::signal::channel::Channel;
+use crate::rows::channel::Channel;
 
 /// After deserialising one, call [`Model::validate`] before anything else.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::expect::regimes::{Regime, Regimes};
 use crate::expect::row::Source;
 use crate::maths::lanes::{LANES, Lanes};
 use crate::maths::matrix::Matrix;
-use crate::signal::channel::{Channel, waveform_numbers};
+use crate::rows::channel::{Channel, waveform_numbers};
 
 /// A column is a channel that was inside the PCA, which steady ones were not.
 #[derive(Deserialize)]
@@ -176,7 +176,7 @@ impl OldModel {
             (projection, self.channels.len());
         let is_related = |at: usize| {
             self.profiles[at].treatment == Treatment::Level
-                && self.channels[at].kind == crate::signal::channel::ChannelKind::Process
+                && self.channels[at].kind == crate::rows::channel::ChannelKind::Process
                 && scales[at] > 0.0
         };
         let scale = |at: usize| if is_related(at) { scales[at] } else { 1.0 };

@@ -123,16 +123,6 @@ fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
     }
 }
 
-fn notes(backtest: &Backtest) -> Vec<String> {
-    let gated = backtest
-        .profile
-        .operation
-        .run_when
-        .iter()
-        .map(|when| format!("Samples are scored only while {when}, and once settled."));
-    gated.chain(backtest.notes.iter().cloned()).collect()
-}
-
 /// Those with the most to show come first.
 fn worst_first(backtest: &Backtest) -> Vec<&Track> {
     let mut tracks: Vec<&Track> = backtest.tracks.iter().collect();
@@ -143,7 +133,7 @@ fn worst_first(backtest: &Backtest) -> Vec<&Track> {
 
 pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     let mut lines = vec![verdict(backtest, zone)];
-    lines.extend(notes(backtest));
+    lines.extend(backtest.notes.iter().cloned());
     let more = |all: usize, shown: usize| {
         (all > shown).then(|| format!("  and {} more; --events lists all", all - shown))
     };
@@ -179,7 +169,7 @@ pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     lines.push(String::new());
     lines.extend(figures(backtest).into_iter().map(|(name, value)| format!("{name:30} {value}")));
     lines.push(format!("\nTimes are in {}.", zone_name(zone)));
-    lines.join("\n")
+    crate::names::text(&lines)
 }
 
 /// Two models' backtests of one history, side by side.
@@ -232,7 +222,7 @@ pub fn comparison_text(runs: [(&str, &Backtest); 2], zone: &TimeZone) -> String 
             ));
         }
     }
-    lines.join("\n")
+    crate::names::text(&lines)
 }
 
 #[derive(Template)]

@@ -234,7 +234,7 @@ impl Overview {
             notes,
             period: profile.timing.period,
             false_alarms_per_month: profile.tuning.detection.false_alarms_per_month,
-            inputs: profile.sources(),
+            inputs: profile.inputs.sources(),
             models,
         }
     }
@@ -283,6 +283,6 @@ impl Overview {
                 ));
             }
         }
-        lines.join("\n")
+        crate::names::text(&lines)
     }
 }

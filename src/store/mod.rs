@@ -35,11 +35,11 @@ impl Letter {
     /// The retained state of an alarm.
     pub fn state(event: &Event) -> Self {
         let payload = if event.change == Change::Forgotten { String::new() } else { json(event) };
-        Self {
-            topic: format!("alarms/{}/{}", escape(&event.device), event.alarm.name()),
-            payload,
-            retain: true,
-        }
+        Self::retained(&event.device, event.alarm, payload)
+    }
+
+    fn retained(device: &str, kind: Kind, payload: String) -> Self {
+        Self { topic: format!("alarms/{}/{}", escape(device), kind.name()), payload, retain: true }
     }
 }
 
@@ -65,7 +65,7 @@ pub struct Store {
     outbox: BTreeMap<i64, Letter>,
     next_letter: i64,
     unsaved: Unsaved,
-    /// Events pushed out of a full outbox.
+    /// Events pushed out of a full outbox, or too large for the broker.
     pub overflowed: u64,
 }
 
@@ -187,12 +187,29 @@ impl Store {
         if let Some((&oldest, _)) =
             self.outbox.first_key_value().filter(|_| self.outbox.len() >= limits::OUTBOX_EVENTS)
         {
-            self.delivered(oldest);
-            self.overflowed += 1;
+            self.drop_letter(oldest);
         }
         self.outbox.insert(self.next_letter, letter);
         self.unsaved.letters.insert(self.next_letter);
         self.next_letter += 1;
+    }
+
+    /// Has the broker drop what it retains of a device.
+    pub fn unretain(&mut self, device: &str) {
+        Kind::ALL
+            .into_iter()
+            .for_each(|kind| self.post(Letter::retained(device, kind, String::new())));
+    }
+
+    /// For a letter that was taken for delivered.
+    pub fn put_back(&mut self, number: i64, letter: Letter) {
+        self.outbox.insert(number, letter);
+        self.unsaved.letters.insert(number);
+    }
+
+    pub fn drop_letter(&mut self, number: i64) {
+        self.delivered(number);
+        self.overflowed += 1;
     }
 
     pub fn delivered(&mut self, number: i64) {

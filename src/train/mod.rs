@@ -11,7 +11,7 @@ use crate::{
     fit::{self, FitOptions, TrainingData},
     limits,
     names::{count, find_name, list},
-    signal::{
+    rows::{
         align::Timing,
         error_code::{ErrorCode, Mask},
         operation::{Operation, Phase},

@@ -2,7 +2,7 @@
 
 use crate::{
     model::Model,
-    signal::{
+    rows::{
         align::Timing,
         operation::{Gate, Operation, Phase},
         series::Series,

@@ -4,8 +4,8 @@ use super::rows::History;
 use crate::{
     fit::Lags,
     names::{count, figure},
-    signal::channel::ChannelKind,
-    signal::{
+    rows::channel::ChannelKind,
+    rows::{
         operation::{Operation, Phase},
         series::Series,
     },

@@ -53,7 +53,7 @@ fn delays_can_be_set() {
 fn a_gap_empties_the_window_but_keeps_the_severity() {
     let mut device = Device::new(&train(&pump(1, 5000)));
     device.changes(&stepped(pump(2, 50), 1, 3.0));
-    device.tracker.gap(&device.detector);
+    device.tracker.gap();
     let scored: Vec<_> = pump(3, 4).iter().map(|row| device.step(row).is_some()).collect();
     assert_eq!(scored, [false, false, true, true]);
     assert_eq!(device.tracker.severity(), Some(Alarm));

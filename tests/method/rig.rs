@@ -5,7 +5,7 @@ use std::sync::Arc;
 use offkilter::detect::{Detector, Score, Scratch, Settings, Severity, Tracker};
 use offkilter::fit::{FitError, FitOptions, TrainingData, fit};
 use offkilter::model::Model;
-use offkilter::signal::channel::{Channel, ChannelKind};
+use offkilter::rows::channel::{Channel, ChannelKind};
 use offkilter::simulate::{Noise, Pump};
 
 use crate::healthy::KINDS;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offkilter::detect::Severity;
 use offkilter::fit::FitOptions;
 use offkilter::model::Model;
-use offkilter::signal::spectrum::{Spectrum, SpectrumSettings};
+use offkilter::rows::spectrum::{Spectrum, SpectrumSettings};
 use offkilter::simulate::Noise;
 
 use crate::rig::*;
@@ -120,7 +120,7 @@ fn a_worn_bearing_is_not_taken_for_a_wrong_speed() {
     };
     let mut device = Device::new(&train_on_spectra(&machine(1, 1500, 1.0)));
     device.stays_as_it_is(&machine(2, 1500, 1.0));
-    device.tracker.gap(&device.detector);
+    device.tracker.gap();
     assert_eq!(device.blames(&machine(3, 100, 2.0)), Some(17));
 }
 

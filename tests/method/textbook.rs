@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use offkilter::fit::{Components, FitOptions};
-use offkilter::signal::lag::LagWindow;
+use offkilter::rows::lag::LagWindow;
 
 use crate::rig::*;
 

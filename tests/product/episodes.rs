@@ -1,8 +1,7 @@
 //! What is news under a standing alarm, what clears it, and what its events say.
 
 use offkilter::{
-    alarm::{Action, Book, Cause, Change, Command, Event, Kind, State},
-    engine::Engine,
+    alarm::{Action, Cause, Change, Command, Event, Kind, State},
     time::{HOUR, Length},
 };
 use serde_json::{Value, json};
@@ -11,12 +10,12 @@ use crate::{
     commands::shift_csv,
     rig::{
         FAULT, Folder, Machine, assert_has, pump_csv,
-        virtual_time::{Bench, PUMPS, plan},
+        virtual_time::{Bench, PUMPS},
     },
     scenarios::{as_it_is, data_fault, faulty_pump},
 };
 
-fn plus(channel: &'static str, step: f64) -> impl Fn(&mut Value) {
+pub fn plus(channel: &'static str, step: f64) -> impl Fn(&mut Value) {
     move |sample| sample[channel] = json!(sample[channel].as_f64().unwrap() + step)
 }
 
@@ -25,10 +24,10 @@ fn standing(bench: &Bench) -> Event {
 }
 
 fn health(bench: &Bench) -> f64 {
-    bench.engine.snapshot().devices[0].health.unwrap()
+    bench.engine.view().snapshot().devices[0].health.unwrap()
 }
 
-fn shelve(bench: &mut Bench) {
+pub fn shelve(bench: &mut Bench) {
     let (occurrence, length) = (standing(bench).occurrence, Some(Length(8 * HOUR)));
     let shelve = Command { command: Action::Shelve, occurrence, length, by: None, reason: None };
     bench.engine.command("p", &shelve, bench.now, &mut bench.heard).unwrap();
@@ -96,7 +95,7 @@ fn a_new_model_or_stale_averages_clear_no_faint_warning() {
     for has_new_model in [false, true] {
         let (mut bench, mut pump) = (Bench::pumps(""), Machine::new(2));
         bench.run("p", &mut pump, 500, 0.0, as_it_is);
-        let stale = bench.engine.remember(i64::MIN).collect();
+        bench.save();
         bench.run("p", &mut pump, 2000, FAINT, as_it_is);
         let raised = standing(&bench);
         if has_new_model {
@@ -104,9 +103,7 @@ fn a_new_model_or_stale_averages_clear_no_faint_warning() {
             bench.folder.ok("train pump.csv --output pump.json");
             bench.reload(PUMPS);
         } else {
-            let book = Book::new("b".into(), bench.heard.records.clone());
-            let plan = plan(&bench.folder, PUMPS);
-            bench.engine = Engine::new(plan, book, stale, bench.now, &mut bench.heard);
+            bench.crash(PUMPS);
         }
         bench.run("p", &mut pump, 2000, FAINT, as_it_is);
         assert_eq!(standing(&bench), raised);

@@ -17,7 +17,7 @@ const PURE: [&str; 18] = [
     "maths",
     "model",
     "names",
-    "signal",
+    "rows",
     "time",
     "train",
     "trained",

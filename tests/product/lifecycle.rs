@@ -3,7 +3,7 @@
 use offkilter::{
     alarm::{Action, Book, Change, Command, Event, Finding, Kind, Record, State},
     detect::Severity,
-    time::{Length, MINUTE, Time},
+    time::{Length, MINUTE, Now, Time},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -67,14 +67,14 @@ proptest! {
                     let Some(named) = records.iter().rev().nth(back).map(|record| record.event.occurrence.clone()) else { continue };
                     let is_current = before.as_ref().unwrap().occurrence == named;
                     let command = Command { command, occurrence: named, length: Some(Length(15 * MINUTE)), by: None, reason: None };
-                    let outcome = book.command("d", &command, now).map(Option::<&Record>::cloned);
+                    let outcome = book.command("d", &command, Now::at(now)).map(Option::<&Record>::cloned);
                     prop_assert_eq!(outcome.is_ok(), is_current);
                     records.extend(outcome.ok().flatten());
                     prop_assert!(is_current || book.latest("d", Kind::Condition) == before.as_ref());
                 }
                 Step::Wait => {
                     now = now + 10 * MINUTE;
-                    book.expire_shelves(now, |record| records.push(record.clone()));
+                    book.expire_shelves(Now::at(now), |record| records.push(record.clone()));
                 }
                 Step::Restart => {
                     let stored = records.last().map(|record| serde_json::from_str(&serde_json::to_string(record).unwrap()).unwrap());

@@ -214,7 +214,7 @@ fn a_stopped_machine_raises_nothing_and_an_unknown_mode_is_named() {
     bench.run("p", &mut pump, 500, -10.0, |sample| {
         (sample["rpm"], sample["recipe"]) = (json!(0), json!("A"))
     });
-    assert_eq!(bench.engine.snapshot().devices[0].standing, Standing::Stopped);
+    assert_eq!(bench.engine.view().snapshot().devices[0].standing, Standing::Stopped);
     bench.run("p", &mut pump, 9, FAULT, running("A"));
     bench.run("p", &mut pump, 200, 0.0, running("B"));
     assert!(bench.heard.records.is_empty(), "{:#?}", bench.heard.records);
@@ -317,7 +317,7 @@ fn devices_past_the_limit_are_refused_and_old_ones_can_be_forgotten() {
         (3, Cause::Refused)
     );
     bench.wait(3601);
-    assert!(bench.engine.snapshot().devices.is_empty());
+    assert!(bench.engine.view().snapshot().devices.is_empty());
 }
 
 #[test]

@@ -28,7 +28,10 @@ fn samples_that_cannot_be_scored_are_not_taken_for_health() {
         &bench.active("slow", Kind::Data).unwrap().message,
         "samples are 10 s apart, and the model needs one every 1 s",
     );
-    bench.wait(3600);
+    for _ in 0..60 {
+        bench.wait(60);
+        bench.send("plant/other/sensors", json!({"Vibration": 1}));
+    }
     assert_has(
         &bench.active("other", Kind::Data).unwrap().message,
         "sends `Vibration`, but the model needs vib_x",
@@ -89,7 +92,7 @@ fn while_the_broker_is_away_no_device_is_blamed_or_shown_healthy() {
     bench.run("p", &mut pump, 10, 0.0, as_it_is);
     bench.engine.set_link(false, bench.now, &mut bench.heard);
     bench.wait(3600);
-    assert_eq!(bench.engine.snapshot().devices[0].standing, Standing::NoData);
+    assert_eq!(bench.engine.view().snapshot().devices[0].standing, Standing::NoData);
     bench.engine.set_link(true, bench.now, &mut bench.heard);
     bench.wait(20);
     bench.run("p", &mut pump, 10, 0.0, as_it_is);
@@ -97,7 +100,12 @@ fn while_the_broker_is_away_no_device_is_blamed_or_shown_healthy() {
 }
 
 /// Each of `devices` sends a sample a second.
-fn fleet(bench: &mut Bench, pump: &mut Machine, devices: std::ops::Range<usize>, seconds: usize) {
+pub fn fleet(
+    bench: &mut Bench,
+    pump: &mut Machine,
+    devices: std::ops::Range<usize>,
+    seconds: usize,
+) {
     for _ in 0..seconds {
         pump.second = bench.now.wall.0 / SECOND;
         let sample = pump.sample(0.0);
@@ -127,15 +135,6 @@ fn a_gateway_that_starts_sending_junk_is_one_event() {
         .for_each(|message| bench.send(&format!("plant/p{}/sensors", message % 100), "<xml/>"));
     assert_eq!(bench.heard.records.len(), 1);
     assert_has(&bench.heard.records[0].event.message, "100 devices send nothing usable");
-}
-
-#[test]
-fn removing_a_monitor_raises_nothing_about_its_devices() {
-    let mut bench = Bench::pumps("");
-    fleet(&mut bench, &mut Machine::new(2), 0..100, 5);
-    bench.reload("topic = 'fans'\nmodel = 'pump.json'\nstale_after = '1d'");
-    bench.wait(3600);
-    assert!(bench.heard.records.is_empty() && bench.engine.snapshot().devices.is_empty());
 }
 
 #[test]
@@ -201,7 +200,7 @@ fn a_run_channel_that_dies_during_a_stop_is_missed() {
 fn devices_that_come_and_go_leave_nothing_behind() {
     let (mut bench, mut pump) = (Bench::pumps("forget_after = '5m'"), Machine::new(2));
     (0..50).for_each(|round| fleet(&mut bench, &mut pump, 10 * round..10 * round + 10, 60));
-    assert!(bench.engine.snapshot().devices.len() <= 60);
+    assert!(bench.engine.view().snapshot().devices.len() <= 60);
     assert!(
         bench.heard.records.len() > 40
             && bench.heard.records.iter().all(|record| record.named.len() <= 60)

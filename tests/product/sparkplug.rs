@@ -57,14 +57,14 @@ impl Node {
     }
 }
 
-const MONITOR: &str =
+pub const MONITOR: &str =
     "topic = 'spBv1.0/PlantA/+/gw1/{device}'\nformat = 'sparkplug'\nmodel = 'pump.json'";
 
-fn send(bench: &mut Bench, (topic, payload): (String, Vec<u8>)) {
+pub fn send(bench: &mut Bench, (topic, payload): (String, Vec<u8>)) {
     bench.deliver(&topic, payload, false);
 }
 
-fn born(devices: u64) -> (Bench, Node) {
+pub fn born(devices: u64) -> (Bench, Node) {
     let (mut bench, mut node) = (Bench::new(Folder::with_model(), MONITOR), Node::new());
     send(&mut bench, node.session("NBIRTH", 3));
     (1..=devices).for_each(|number| send(&mut bench, node.device("DBIRTH", number, 0.0)));
@@ -158,7 +158,7 @@ fn our_own_node_is_never_input() {
     let monitor = "topic = 'spBv1.0/#'\nformat = 'sparkplug'\nmodel = 'pump.json'\n[sparkplug]\ngroup = 'PlantA'\nnode = 'gw1'";
     let (mut bench, mut node) = (Bench::new(Folder::with_model(), monitor), Node::new());
     send(&mut bench, node.device("DBIRTH", 1, 0.0));
-    assert!(bench.engine.snapshot().devices.is_empty());
+    assert!(bench.engine.view().snapshot().devices.is_empty());
 }
 
 #[test]

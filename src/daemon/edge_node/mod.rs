@@ -13,10 +13,9 @@ use tokio::sync::{mpsc, watch};
 use tracing::warn;
 
 use super::{
-    control::Request,
-    dispatch::Dispatch,
-    mqtt::{self, Client, Delivery, Link, Notice, Will},
-    wall_time,
+    clock::wall_time,
+    messages::{Dispatch, Request},
+    mqtt::{self, Client, Delivery, Link, Notice, Session, Will},
 };
 use crate::{
     alarm::Kind,
@@ -25,7 +24,7 @@ use crate::{
         Address, NAMESPACE,
         payload::{BIRTH_SEQUENCE, Metric, MetricValue, Payload, REBIRTH, datatype},
     },
-    names::{escape, unescape},
+    names::tag_name,
     store::Store,
 };
 use tags::Tags;
@@ -82,6 +81,9 @@ pub struct EdgeNode {
     birth_sequence: u8,
     sequence: u8,
     is_born: bool,
+    /// Whether the broker has handed that birth back, which shows that it was not denied.
+    is_seen: bool,
+    link_trouble: String,
     machines: BTreeMap<String, Tags>,
     /// Each is sent with the state of that moment, so none needs to wait twice.
     errands: VecDeque<Errand>,
@@ -106,9 +108,10 @@ impl EdgeNode {
         let birth_sequence = last.map_or(0, |last| last.wrapping_add(1));
         let (mut numbers, dying) =
             ((0..=u8::MAX).cycle().skip(birth_sequence.into()), identity.clone());
-        let links = mqtt::spawn(endpoint, setup.client_id("sparkplug"), move || {
-            numbers.next().map(|number| dying.death(number))
-        });
+        let links =
+            mqtt::spawn(endpoint, Session::clean(setup.client_id("sparkplug")), move || {
+                numbers.next().map(|number| dying.death(number))
+            });
         let mut machines: BTreeMap<String, Tags> =
             devices.into_iter().map(|name| (name, Tags::default())).collect();
         for record in store.alarms().values() {
@@ -127,12 +130,30 @@ impl EdgeNode {
             birth_sequence,
             sequence: 0,
             is_born: false,
+            is_seen: false,
+            link_trouble: String::new(),
             machines,
             errands: VecDeque::new(),
             waiting: BTreeSet::new(),
             sequence_file,
         };
         Some((node, links))
+    }
+
+    /// Why SCADA cannot see the node.
+    pub fn trouble(&self) -> Option<String> {
+        let why = match (&self.client, &self.host_topic) {
+            (None, _) => self.link_trouble.clone(),
+            (_, Some(host)) if !self.is_born => {
+                format!("it waits for its primary host to say on {host} that it is online")
+            }
+            _ if !self.is_seen => format!(
+                "the broker does not pass its birth on; let this user write and read {}",
+                self.identity.topic("+", Some("#"))
+            ),
+            _ => return None,
+        };
+        Some(format!("the Sparkplug node is not born: {why}"))
     }
 
     pub fn observe(&mut self, dispatch: &Dispatch) {
@@ -169,6 +190,7 @@ impl EdgeNode {
     }
 
     fn be_born(&mut self) {
+        self.is_seen = false;
         self.errands = std::iter::once(Errand::NodeBirth)
             .chain(self.machines.keys().cloned().map(Errand::Birth))
             .collect();
@@ -180,14 +202,15 @@ impl EdgeNode {
             Link::Up(client) => {
                 // A full disk is reported by the store; the number then merely repeats.
                 let _ = std::fs::write(&self.sequence_file, self.birth_sequence.to_string());
-                let commands =
-                    [self.identity.topic("NCMD", None), self.identity.topic("DCMD", Some("+"))];
+                let commands = [("NCMD", None), ("DCMD", Some("+")), ("NBIRTH", None)]
+                    .map(|(kind, device)| self.identity.topic(kind, device));
                 client.subscribe(
                     &commands.into_iter().chain(self.host_topic.clone()).collect::<Vec<_>>(),
                 );
                 self.client = Some(client);
             }
-            Link::Down(_) => {
+            Link::Down(why) => {
+                self.link_trouble = why;
                 self.birth_sequence =
                     self.birth_sequence.wrapping_add(self.client.take().is_some().into());
                 self.is_born = false;
@@ -236,8 +259,14 @@ impl EdgeNode {
         else {
             return;
         };
+        if address.kind == "NBIRTH" {
+            self.is_seen = true;
+            return;
+        }
+        let named = |tag: &str| self.machines.keys().find(|name| tag_name(name) == tag).cloned();
+        let device = address.device.map(|tag| named(tag).unwrap_or_default());
         for metric in &payload.metrics {
-            match address.device.map(unescape) {
+            match &device {
                 None if self.is_born
                     && metric.name.as_deref() == Some(REBIRTH)
                     && metric.value == Some(MetricValue::Boolean(true)) =>
@@ -246,7 +275,7 @@ impl EdgeNode {
                 }
                 None => {}
                 Some(device) => {
-                    let command = self.machines.get(&*device).and_then(|tags| tags.command(metric));
+                    let command = self.machines.get(device).and_then(|tags| tags.command(metric));
                     if command.is_none_or(|command| {
                         self.requests
                             .try_send(Request::Remote(device.to_string(), command))
@@ -267,6 +296,7 @@ impl EdgeNode {
         std::mem::take(&mut self.is_born)
             && self.client.as_ref().is_some_and(|client| {
                 client.publish(death.topic, death.payload, Delivery::Confirmed)
+                    && (client.abilities.confirms || client.disconnect())
             })
     }
 
@@ -311,7 +341,7 @@ impl EdgeNode {
                 let payload =
                     Payload { timestamp: Some(now), metrics, seq: Some(self.sequence.into()) };
                 let topic =
-                    self.identity.topic(kind, device.map(|device| escape(device)).as_deref());
+                    self.identity.topic(kind, device.map(|device| tag_name(device)).as_deref());
                 if !client.publish(topic, payload.encode_to_vec(), Delivery::Once) {
                     return;
                 }

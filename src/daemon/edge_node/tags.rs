@@ -2,7 +2,7 @@
 
 use crate::{
     alarm::{Action, Command, Event, Kind, State},
-    daemon::dispatch::Scores,
+    daemon::messages::Scores,
     decode::sparkplug::payload::{Metric, MetricValue, datatype},
     detect::Severity,
     time::{HOUR, Length, MINUTE},

@@ -1,26 +1,28 @@
 //! Keeps a connection to the broker. rumqttc is used nowhere else.
 
+mod causes;
 mod wire;
 
-use std::{future::poll_fn, pin::pin, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    task::Poll,
+    time::{Duration, Instant},
+};
 
 use tokio::{
     sync::{mpsc, watch},
     task::coop,
-    time::Instant,
+    time::{MissedTickBehavior, interval},
 };
 
-pub use wire::{Client, Delivery, Notice, Will};
+pub use causes::EVICTED;
+pub use wire::{Abilities, Client, Delivery, FILTERS_A_REQUEST, Notice, Session, Will};
 
 use crate::config::{Endpoint, Version};
 
-pub const EVICTED: &str = "another client has the same id, so the broker keeps evicting one for the other; give each daemon its own `instance`";
-
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// A connection that ends sooner than this counts as flapping.
-const STABLE: Duration = Duration::from_secs(10);
-const FLAPS_TO_DIAGNOSE: u32 = 4;
 
 pub enum Link {
     Up(Client),
@@ -34,68 +36,81 @@ pub enum Link {
 /// the broker has sent is read.
 pub async fn maintain(
     endpoint: watch::Receiver<Endpoint>,
-    id: String,
+    session: Session,
     mut will: impl FnMut() -> Option<Will>,
     mut tell: impl AsyncFnMut(Link),
     drained: impl Fn(),
 ) {
-    let (mut failures, mut flaps, mut next_will) = (0_u32, 0_u32, will());
+    let (mut failures, mut flaps, mut next_will) = (0_u32, causes::Flaps::default(), will());
     loop {
         let endpoint = endpoint.borrow().clone();
-        let why = match connect(&endpoint, &id, next_will.clone()).await {
-            Err(why) => {
-                (failures, flaps) = (failures + 1, 0);
-                format!("cannot connect to {endpoint}: {why}")
+        causes::note_attempt(&session.id, None);
+        let connected = connect(&endpoint, &session, next_will.clone()).await;
+        causes::note_attempt(&session.id, Some(Instant::now()));
+        let why = match connected {
+            Err(raw) => {
+                (failures, flaps) = (failures + 1, causes::Flaps::default());
+                format!("cannot connect to {endpoint}: {}", causes::words(&raw, &endpoint))
             }
             Ok((client, mut poller)) => {
-                let began = Instant::now();
+                let (began, keep_alive) = (Instant::now(), poller.keep_alive(endpoint.keep_alive));
                 tell(Link::Up(client)).await;
-                let failure = loop {
-                    let mut next = pin!(poller.next());
-                    let next = poll_fn(|context| {
-                        let polled = next.as_mut().poll(context);
-                        // A task that has used up its turn is told to wait although there is more.
-                        if polled.is_pending() && coop::has_budget_remaining() {
-                            drained();
-                        }
-                        polled
-                    });
-                    match next.await {
-                        Ok(Notice::Left) => {
-                            break wire::Failure { words: "we left".into(), may_be_version: false };
-                        }
-                        Ok(Notice::Other) => {}
-                        Ok(notice) => tell(Link::Notice(notice)).await,
-                        Err(failure) => break failure,
-                    }
-                };
-                (failures, flaps, next_will) =
-                    (0, if began.elapsed() < STABLE { flaps + 1 } else { 0 }, will());
-                match flaps >= FLAPS_TO_DIAGNOSE && failure.words != EVICTED {
-                    true => format!(
-                        "the connection to {endpoint} keeps ending ({}); most likely {EVICTED}",
-                        failure.words
-                    ),
-                    false => format!("lost the connection to {endpoint}: {}", failure.words),
-                }
+                let raw = follow(&mut poller, keep_alive, &mut tell, &drained).await;
+                (failures, next_will) = (0, will());
+                flaps.explain(&session.id, began.elapsed(), &raw, &endpoint)
             }
         };
         tell(Link::Down(why)).await;
         // Jitter keeps a plant's gateways from all coming back in the same instant.
-        let pause = (FIRST_PAUSE * (1 << failures.max(flaps.min(4)).min(10))).min(LONGEST_PAUSE);
+        let pause =
+            (FIRST_PAUSE * (1 << failures.max(flaps.count.min(4)).min(10))).min(LONGEST_PAUSE);
         tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+    }
+}
+
+/// Passes a connection's notices on until it ends, and gives why it did.
+async fn follow(
+    poller: &mut wire::Poller,
+    keep_alive: Duration,
+    tell: &mut impl AsyncFnMut(Link),
+    drained: &impl Fn(),
+) -> String {
+    // A write to a stalled link waits for ever, and with it the ping that would have noticed.
+    let (mut watchdog, mut idle_rounds) = (interval(keep_alive), 0);
+    watchdog.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let mut next = pin!(poller.next());
+        let next = poll_fn(|context| {
+            let polled = next.as_mut().poll(context);
+            // A task that has used up its turn is told to wait although there is more.
+            if polled.is_pending() && coop::has_budget_remaining() {
+                drained();
+                while watchdog.poll_tick(context).is_ready() {
+                    idle_rounds += 1;
+                }
+            }
+            if idle_rounds > 2 { Poll::Ready(None) } else { polled.map(Some) }
+        });
+        match next.await {
+            None => return "it takes nothing any more".into(),
+            Some(Ok(Notice::Left)) => return "we left".into(),
+            Some(Ok(Notice::Other)) => {}
+            Some(Ok(notice)) => tell(Link::Notice(notice)).await,
+            Some(Err(failure)) => return failure.raw,
+        }
+        idle_rounds = 0;
     }
 }
 
 /// `maintain` in a task of its own, for a caller that also waits for other things.
 pub fn spawn(
     endpoint: watch::Receiver<Endpoint>,
-    id: String,
+    session: Session,
     will: impl FnMut() -> Option<Will> + 'static,
 ) -> mpsc::Receiver<Link> {
     let (sender, receiver) = mpsc::channel(256);
     let tell = async move |link| _ = sender.send(link).await;
-    tokio::task::spawn_local(maintain(endpoint, id, will, tell, || {}));
+    tokio::task::spawn_local(maintain(endpoint, session, will, tell, || {}));
     receiver
 }
 
@@ -105,22 +120,35 @@ pub async fn leave(client: &Client, links: &mut mpsc::Receiver<Link>) {
     while matches!(links.recv().await, Some(Link::Notice(_))) {}
 }
 
+/// Asks for less, for as long as the broker says that it cannot do something.
 async fn connect(
     endpoint: &Endpoint,
-    id: &str,
+    session: &Session,
     will: Option<Will>,
 ) -> Result<(Client, wire::Poller), String> {
-    let attempt = async |five: bool| {
-        let (client, mut poller) = wire::client(endpoint, id, will.clone(), five);
-        poller.next().await.map(|_| (client, poller))
-    };
-    match attempt(endpoint.version != Version::Three).await {
-        Err(failure) if failure.may_be_version && endpoint.version == Version::Auto => {
-            attempt(false).await
+    let mut asked = Abilities { says_why: endpoint.version != Version::Three, ..Abilities::ALL };
+    loop {
+        let (mut client, mut poller) = wire::client(endpoint, session, will.clone(), asked);
+        let wire::Failure { raw, may_be_version } = match poller.next().await {
+            Ok(notice) => {
+                if let Notice::Connected(abilities) = notice {
+                    client.abilities = abilities;
+                }
+                return Ok((client, poller));
+            }
+            Err(failure) => failure,
+        };
+        let may_be_version = may_be_version && causes::plain(&raw, endpoint).is_none();
+        let ability = match () {
+            () if raw.contains("RetainNotSupported") => &mut asked.retains,
+            () if raw.contains("QoSNotSupported") => &mut asked.confirms,
+            () if may_be_version && endpoint.version == Version::Auto => &mut asked.says_why,
+            () => &mut false,
+        };
+        if !std::mem::take(ability) {
+            return Err(raw);
         }
-        outcome => outcome,
     }
-    .map_err(|failure| failure.words)
 }
 
 /// Runs `task`, and what it spawns locally, on this thread.

@@ -1,5 +1,7 @@
 //! One face for rumqttc's two clients, MQTT 5 and 3.1.1.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use rumqttc::{
     self as v3, NetworkOptions, Outgoing, TlsConfiguration, Transport,
@@ -8,8 +10,12 @@ use rumqttc::{
 
 use crate::{config::Endpoint, limits};
 
-/// Requests that may wait for the socket. Small, so that an alarm never queues behind many scores.
-const QUEUED_REQUESTS: usize = 64;
+/// Requests that may wait for the socket.
+const QUEUED_REQUESTS: usize = 256;
+/// Some brokers take no more in one SUBSCRIBE.
+pub const FILTERS_A_REQUEST: usize = 8;
+/// How long the broker holds samples for a daemon that is away.
+const SESSION_SECONDS: u32 = 3600;
 /// rumqttc sets memory aside for each.
 const IN_FLIGHT: u16 = 64;
 /// QoS 1 messages that the broker may send ahead. Mosquitto's own default is 20.
@@ -32,8 +38,36 @@ pub enum Delivery {
     Once,
     /// QoS 1.
     Confirmed,
-    /// QoS 1, retained.
-    Retained,
+    /// QoS 1, retained, and perhaps only for so many seconds.
+    Retained(Option<u32>),
+}
+
+pub struct Session {
+    pub id: String,
+    /// Whether the broker holds its messages while it is away. Only MQTT 5 can bound that time.
+    pub is_kept: bool,
+}
+
+impl Session {
+    pub fn clean(id: String) -> Self {
+        Self { id, is_kept: false }
+    }
+}
+
+/// What a broker can do, as far as it says. A publish asks for no more than that.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    /// It speaks MQTT 5, and so says when it refuses a message.
+    pub says_why: bool,
+    pub retains: bool,
+    /// It has QoS 1.
+    pub confirms: bool,
+    pub packet_bytes: usize,
+}
+
+impl Abilities {
+    pub const ALL: Self =
+        Self { says_why: true, retains: true, confirms: true, packet_bytes: usize::MAX };
 }
 
 #[derive(Debug)]
@@ -45,6 +79,8 @@ pub enum Notice {
     },
     /// For each filter of the oldest open request, whether it was granted.
     Subscribed(Vec<bool>),
+    Unsubscribed,
+    Connected(Abilities),
     /// The oldest queued publish has left, with this packet id; 0 for QoS 0.
     Sent(u16),
     /// With the broker's reason, if it refused the message.
@@ -56,13 +92,20 @@ pub enum Notice {
 
 #[derive(Debug)]
 pub struct Failure {
-    pub words: String,
+    /// The library's words.
+    pub raw: String,
     /// The broker answered in a way that may mean it does not speak this version.
     pub may_be_version: bool,
 }
 
 #[derive(Clone)]
-pub enum Client {
+pub struct Client {
+    sender: Sender,
+    pub abilities: Abilities,
+}
+
+#[derive(Clone)]
+enum Sender {
     Three(v3::AsyncClient),
     Five(v5::AsyncClient),
 }
@@ -73,16 +116,24 @@ pub enum Poller {
 }
 
 /// A client that has not connected yet. The first poll does that.
-pub fn client(endpoint: &Endpoint, id: &str, will: Option<Will>, five: bool) -> (Client, Poller) {
+pub fn client(
+    endpoint: &Endpoint,
+    session: &Session,
+    will: Option<Will>,
+    abilities: Abilities,
+) -> (Client, Poller) {
+    let id = &session.id;
     let mut network = NetworkOptions::new();
     network.set_tcp_nodelay(true);
     let transport = endpoint
         .tls
         .clone()
         .map_or(Transport::Tcp, |tls| Transport::Tls(TlsConfiguration::Rustls(tls)));
-    if five {
+    if abilities.says_why {
         let mut options = v5::MqttOptions::new(id, &endpoint.host, endpoint.port);
         options.set_receive_maximum(Some(RECEIVE_MAXIMUM));
+        options.set_clean_start(!session.is_kept);
+        options.set_session_expiry_interval(session.is_kept.then_some(SESSION_SECONDS));
         options
             .set_transport(transport)
             .set_keep_alive(endpoint.keep_alive)
@@ -97,13 +148,16 @@ pub fn client(endpoint: &Endpoint, id: &str, will: Option<Will>, five: bool) -> 
             options.set_last_will(packets::LastWill::new(
                 will.topic,
                 will.payload,
-                v5::mqttbytes::QoS::AtLeastOnce,
-                will.retain,
+                quality(abilities.confirms),
+                will.retain && abilities.retains,
                 None,
             ));
         }
         let (client, poller) = v5::AsyncClient::new(options, QUEUED_REQUESTS);
-        return (Client::Five(client), Poller::Five(Box::new(poller)));
+        return (
+            Client { sender: Sender::Five(client), abilities },
+            Poller::Five(Box::new(poller)),
+        );
     }
     let mut options = v3::MqttOptions::new(id, &endpoint.host, endpoint.port);
     options.set_transport(transport).set_keep_alive(endpoint.keep_alive).set_inflight(IN_FLIGHT);
@@ -121,68 +175,81 @@ pub fn client(endpoint: &Endpoint, id: &str, will: Option<Will>, five: bool) -> 
     }
     let (client, mut poller) = v3::AsyncClient::new(options, QUEUED_REQUESTS);
     poller.set_network_options(network);
-    (Client::Three(client), Poller::Three(Box::new(poller)))
+    (Client { sender: Sender::Three(client), abilities }, Poller::Three(Box::new(poller)))
+}
+
+fn quality(is_confirmed: bool) -> v5::mqttbytes::QoS {
+    if is_confirmed { v5::mqttbytes::QoS::AtLeastOnce } else { v5::mqttbytes::QoS::AtMostOnce }
 }
 
 /// None of these waits, as waiting in the task that polls would deadlock. Each says if it was queued.
 impl Client {
     pub fn publish(&self, topic: String, payload: Vec<u8>, delivery: Delivery) -> bool {
-        let (once, retain) = (delivery == Delivery::Once, delivery == Delivery::Retained);
-        match self {
-            Self::Three(client) => client
-                .try_publish(
-                    topic,
-                    if once { v3::QoS::AtMostOnce } else { v3::QoS::AtLeastOnce },
-                    retain,
-                    payload,
-                )
-                .is_ok(),
-            Self::Five(client) => {
-                let qos = if once {
-                    v5::mqttbytes::QoS::AtMostOnce
-                } else {
-                    v5::mqttbytes::QoS::AtLeastOnce
-                };
+        let is_confirmed = delivery != Delivery::Once && self.abilities.confirms;
+        let retain = matches!(delivery, Delivery::Retained(_)) && self.abilities.retains;
+        match &self.sender {
+            Sender::Three(client) => {
+                let qos = if is_confirmed { v3::QoS::AtLeastOnce } else { v3::QoS::AtMostOnce };
                 client.try_publish(topic, qos, retain, payload).is_ok()
+            }
+            Sender::Five(client) => {
+                let message_expiry_interval =
+                    if let Delivery::Retained(it) = delivery { it } else { None };
+                let properties =
+                    packets::PublishProperties { message_expiry_interval, ..Default::default() };
+                client
+                    .try_publish_with_properties(
+                        topic,
+                        quality(is_confirmed),
+                        retain,
+                        payload,
+                        properties,
+                    )
+                    .is_ok()
             }
         }
     }
 
+    /// For at most [`FILTERS_A_REQUEST`].
     pub fn subscribe(&self, filters: &[String]) -> bool {
-        match self {
-            Self::Three(client) => {
-                client
-                    .try_subscribe_many(filters.iter().map(|filter| {
-                        v3::SubscribeFilter::new(filter.clone(), v3::QoS::AtLeastOnce)
-                    }))
-                    .is_ok()
+        match &self.sender {
+            Sender::Three(client) => {
+                let filter =
+                    |it: &String| v3::SubscribeFilter::new(it.clone(), v3::QoS::AtLeastOnce);
+                client.try_subscribe_many(filters.iter().map(filter)).is_ok()
             }
-            Self::Five(client) => {
-                client
-                    .try_subscribe_many(filters.iter().map(|filter| {
-                        packets::Filter::new(filter, v5::mqttbytes::QoS::AtLeastOnce)
-                    }))
-                    .is_ok()
+            Sender::Five(client) => {
+                let filter = |it| packets::Filter::new(it, quality(true));
+                client.try_subscribe_many(filters.iter().map(filter)).is_ok()
             }
         }
     }
 
     pub fn unsubscribe(&self, filter: &str) -> bool {
-        match self {
-            Self::Three(client) => client.try_unsubscribe(filter).is_ok(),
-            Self::Five(client) => client.try_unsubscribe(filter).is_ok(),
+        match &self.sender {
+            Sender::Three(client) => client.try_unsubscribe(filter).is_ok(),
+            Sender::Five(client) => client.try_unsubscribe(filter).is_ok(),
         }
     }
 
     pub fn disconnect(&self) -> bool {
-        match self {
-            Self::Three(client) => client.try_disconnect().is_ok(),
-            Self::Five(client) => client.try_disconnect().is_ok(),
+        match &self.sender {
+            Sender::Three(client) => client.try_disconnect().is_ok(),
+            Sender::Five(client) => client.try_disconnect().is_ok(),
         }
     }
 }
 
 impl Poller {
+    /// The library would take a broker's "no keep-alive" for a ping at every instant.
+    pub fn keep_alive(&mut self, wanted: Duration) -> Duration {
+        let Self::Five(poller) = self else { return wanted };
+        if poller.options.keep_alive().is_zero() {
+            poller.options.set_keep_alive(wanted);
+        }
+        poller.options.keep_alive()
+    }
+
     pub async fn next(&mut self) -> Result<Notice, Failure> {
         match self {
             // Taking a buffered event directly saves building `poll`'s large future for it.
@@ -214,37 +281,7 @@ impl Poller {
 }
 
 fn failure(error: &dyn std::fmt::Display, may_be_version: bool) -> Failure {
-    let raw = error.to_string();
-    let plain = [
-        (
-            "NotAuthorized",
-            "the broker refused the login; check `username`, `password_file` and its access rules",
-        ),
-        (
-            "BadUserNamePassword",
-            "the broker refused the login; check `username` and `password_file`",
-        ),
-        (
-            "UnknownIssuer",
-            "the broker's certificate is not signed by a trusted authority; check `ca_file`",
-        ),
-        (
-            "BadSignature",
-            "the broker's certificate is not signed by a trusted authority; check `ca_file`",
-        ),
-        ("not valid for name", "the broker's certificate is for another host name than the URL's"),
-        (
-            "CertificateRequired",
-            "the broker wants a client certificate; set `cert_file` and `key_file`",
-        ),
-        ("SessionTakenOver", super::EVICTED),
-    ];
-    let words =
-        plain.iter().find(|(sign, _)| raw.contains(sign)).map(|(_, words)| words.to_string());
-    Failure {
-        may_be_version: may_be_version && words.is_none(),
-        words: words.unwrap_or_else(|| raw.replace("Mqtt state: ", "").replace("I/O: ", "")),
-    }
+    Failure { raw: error.to_string(), may_be_version }
 }
 
 fn from_outgoing(outgoing: &Outgoing) -> Notice {
@@ -270,6 +307,7 @@ fn from_three(event: v3::Event) -> Notice {
                 .collect(),
         ),
         v3::Event::Incoming(v3::Packet::PubAck(answer)) => Notice::Acknowledged(answer.pkid, None),
+        v3::Event::Incoming(v3::Packet::UnsubAck(_)) => Notice::Unsubscribed,
         v3::Event::Incoming(_) => Notice::Other,
         v3::Event::Outgoing(outgoing) => from_outgoing(&outgoing),
     }
@@ -296,6 +334,15 @@ fn from_five(event: v5::Event) -> Notice {
                 PubAckReason::Success | PubAckReason::NoMatchingSubscribers
             );
             Notice::Acknowledged(answer.pkid, (!accepted).then(|| format!("{:?}", answer.reason)))
+        }
+        v5::Event::Incoming(Packet::UnsubAck(_)) => Notice::Unsubscribed,
+        v5::Event::Incoming(Packet::ConnAck(packets::ConnAck { properties: Some(it), .. })) => {
+            Notice::Connected(Abilities {
+                says_why: true,
+                retains: it.retain_available != Some(0),
+                confirms: it.max_qos != Some(0),
+                packet_bytes: it.max_packet_size.map_or(usize::MAX, |bytes| bytes as usize),
+            })
         }
         v5::Event::Incoming(_) => Notice::Other,
         v5::Event::Outgoing(outgoing) => from_outgoing(&outgoing),

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use crate::{
-    daemon::core::Metrics,
+    daemon::messages::Metrics,
     engine::{Loss, Standing},
 };
 
 pub fn encode(metrics: &Metrics) -> String {
-    let (counts, courier) = (&metrics.counts, &metrics.courier);
+    let (counts, publisher) = (&metrics.counts, &metrics.publisher);
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, series: &[(String, u64)]| {
         let name = format!("offkilter_{name}{}", if kind == "counter" { "_total" } else { "" });
@@ -28,14 +28,14 @@ pub fn encode(metrics: &Metrics) -> String {
         (
             "events_confirmed",
             "Messages from the outbox that the broker confirmed",
-            courier.confirmed,
+            publisher.confirmed,
         ),
-        ("events_dropped", "Events pushed out of a full outbox", courier.events_dropped),
-        ("publishes_refused", "Messages that the broker refused", courier.refused),
+        ("events_dropped", "Events pushed out of a full outbox", publisher.events_dropped),
+        ("publishes_refused", "Messages that the broker refused", publisher.refused),
         (
             "scores_dropped",
             "Score messages dropped because the broker was away or slow",
-            courier.scores_dropped,
+            publisher.scores_dropped,
         ),
         (
             "commands_refused",
@@ -52,19 +52,19 @@ pub fn encode(metrics: &Metrics) -> String {
         (
             "broker_connected",
             "Whether both connections are up",
-            u64::from(metrics.listening && courier.connected),
+            u64::from(metrics.listening && publisher.connected),
         ),
         (
             "store_durable",
             "Whether alarm state reaches the disk",
-            u64::from(courier.store_trouble.is_none()),
+            u64::from(publisher.store_trouble.is_none()),
         ),
         (
             "overloaded",
             "Whether messages come faster than they are scored",
             u64::from(metrics.overloaded),
         ),
-        ("outbox_messages", "Events that wait for the broker", courier.outbox),
+        ("outbox_messages", "Events that wait for the broker", publisher.outbox),
     ];
     for (name, help, value) in gauges {
         family(name, "gauge", help, &[(String::new(), value)]);

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use super::control::{self, Query, Request, Response};
+use super::messages::{self, Query, Request, Response};
 use crate::{config::Http, report::assets};
 
 /// More must wait, so that browsers cannot use up the descriptors that the broker link needs.
@@ -114,7 +114,7 @@ impl Site {
         let mut next_turn = self.next_turn.lock().await;
         sleep_until(*next_turn).await;
         let asked = Instant::now();
-        let answer = control::ask(&self.requests, request).await;
+        let answer = messages::ask(&self.requests, request).await;
         *next_turn = Instant::now() + (asked.elapsed() * 20).min(Duration::from_millis(500));
         answer
     }
@@ -150,11 +150,11 @@ impl Site {
                 let metrics = self.ask(Request::Metrics).await?;
                 let troubles = [
                     (
-                        !metrics.listening || !metrics.courier.connected,
+                        !metrics.listening || !metrics.publisher.connected,
                         "not connected to the broker\n",
                     ),
-                    (metrics.courier.broker_trouble.is_some(), "alarms cannot be published\n"),
-                    (metrics.courier.store_trouble.is_some(), "the store cannot be written\n"),
+                    (metrics.publisher.broker_trouble.is_some(), "alarms cannot be published\n"),
+                    (metrics.publisher.store_trouble.is_some(), "the store cannot be written\n"),
                     (metrics.overloaded, "overloaded\n"),
                 ];
                 let trouble = troubles.into_iter().find(|(holds, _)| *holds);

@@ -33,6 +33,8 @@ struct Node {
     born: bool,
     birth_sequence: Option<u64>,
     next_sequence: Option<u64>,
+    /// We were not listening for a time since its last message.
+    was_unheard: bool,
     aliases: HashMap<u64, (String, u32)>,
     /// By device, then metric.
     datatypes: HashMap<String, HashMap<String, u32>>,
@@ -44,6 +46,10 @@ struct Node {
 impl Session {
     pub fn want_births(&mut self) {
         self.nodes.values_mut().for_each(|node| node.born = false);
+    }
+
+    pub fn note_absence(&mut self) {
+        self.nodes.values_mut().for_each(|node| node.was_unheard = true);
     }
 
     pub fn read(
@@ -120,6 +126,7 @@ impl Node {
             }
             "NBIRTH" => {
                 let devices = std::mem::take(&mut self.devices);
+                batch.notices.extend(devices.iter().cloned().map(Notice::Unborn));
                 *self = Self {
                     born: true,
                     birth_sequence: birth_sequence(),
@@ -133,6 +140,14 @@ impl Node {
                 .zip(payload.seq)
                 .is_some_and(|(next, seq)| next != seq % 256) =>
             {
+                // A birth starts again at 0, and may have given the aliases to other metrics.
+                let passed_zero = self
+                    .next_sequence
+                    .zip(payload.seq)
+                    .is_some_and(|(next, seq)| seq % 256 < next || (next == 0 && seq % 256 > 1));
+                if passed_zero || self.was_unheard {
+                    self.aliases.clear();
+                }
                 self.born = false;
                 batch
                     .notices
@@ -141,6 +156,7 @@ impl Node {
             _ if !self.born => batch.notices.push(Notice::NeedsBirth(id.into())),
             _ => {}
         }
+        self.was_unheard = false;
         self.next_sequence = payload.seq.map(|seq| (seq % 256 + 1) % 256);
         let device = batch.text(batch.device);
         if device.is_empty() {

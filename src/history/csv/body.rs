@@ -21,7 +21,7 @@ use crate::{
     history::Progress,
     limits,
     names::{count, excerpt},
-    signal::operation::mode_code,
+    rows::operation::mode_code,
     time::Time,
 };
 

@@ -11,8 +11,8 @@ use crate::{
     limits,
     maths::quantile::median,
     names::list,
-    signal::channel::{Channel, ChannelKind},
-    signal::{
+    rows::channel::{Channel, ChannelKind},
+    rows::{
         align::Cell,
         series::{Series, timing_of_rows},
     },

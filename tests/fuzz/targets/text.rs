@@ -4,7 +4,7 @@
 use offkilter::{
     decode::{scalar::leading_number, topic::Pattern},
     names::{escape, unescape},
-    signal::operation::RunCondition,
+    rows::operation::RunCondition,
     time::{Length, Time},
 };
 

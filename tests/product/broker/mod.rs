@@ -1,8 +1,10 @@
 //! The real binary against a real broker.
 
 mod alarms;
+mod delivery;
 mod durability;
 mod fleets;
+mod limits;
 mod link;
 mod recording;
 mod security;

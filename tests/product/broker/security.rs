@@ -28,7 +28,7 @@ impl Site {
             .replace("/etc/mosquitto/", files.path("").to_str().unwrap());
         let config = config
             .replace("listener 8883", &format!("listener {tls_port} 127.0.0.1"))
-            .replace("persistence true", "");
+            .replace("/var/lib/mosquitto/", files.path("").to_str().unwrap());
         Self {
             broker: Broker::configured(port, &format!("{config}\nlistener {port} 127.0.0.1\n")),
             files,
@@ -59,7 +59,7 @@ impl Site {
     fn break_down(&self) {
         let (scada, sensors, mut pump) =
             (self.client("scada"), self.client("sensors"), Machine::new(2));
-        scada.expect("status/gw", |status| status["online"] == true);
+        scada.expect("status/gw", |status| status["version"].is_string());
         sensors.run("p", &mut pump, 50, 0.0);
         sensors.run("p", &mut pump, 30, 5.0);
     }
@@ -106,8 +106,60 @@ fn a_wrong_authority_host_name_or_password_is_refused_in_words() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
+fn a_certificate_by_mosquittos_recipe_is_explained_and_the_command_given_mends_it() {
+    for (extensions, fault) in [("", "version 1"), ("-extfile v3", "no subjectAltName")] {
+        let (files, port) = (Folder::with_model(), free_port());
+        files.shell(&format!(
+            "key='-newkey rsa:2048 -nodes'; echo basicConstraints=CA:FALSE > v3
+             openssl req -x509 $key -subj /CN=ca -keyout ca.key -out ca.crt
+             for name in server client; do
+               openssl req $key -subj /CN=localhost -keyout $name.key -out $name.csr
+               openssl x509 -req -in $name.csr -CA ca.crt -CAkey ca.key -out $name.crt {extensions}
+             done"
+        ));
+        let folder = files.path("").display().to_string();
+        let tls = format!(
+            "cafile {folder}ca.crt\ncertfile {folder}server.crt\nkeyfile {folder}server.key"
+        );
+        let mut broker = Broker::configured(
+            port,
+            &format!(
+                "allow_anonymous true\nlistener {port} 127.0.0.1\n{tls}\nlistener {port} ::1\n{tls}"
+            ),
+        );
+        let mut daemon = Daemon::in_folder(
+            files,
+            &format!("url = 'mqtts://[::1]:{port}'\nca_file = 'ca.crt'"),
+            PUMPS,
+        );
+        let mend = |daemon: &Daemon, said: &str| {
+            daemon
+                .folder
+                .shell(said.split_once("good one with: ").unwrap().1.lines().next().unwrap())
+        };
+        daemon.spawn();
+        mend(&daemon, &daemon.expect_log(fault));
+        broker.restart();
+        daemon.expect_log("connected to mqtts://[::1]");
+        if extensions.is_empty() {
+            daemon.edit("ca_file", "cert_file = 'client.crt'\nkey_file = 'client.key'\nca_file");
+            mend(&daemon, &daemon.folder.fails("check"));
+            daemon.folder.ok("check");
+        }
+    }
+}
+
+#[test]
+fn a_password_typed_as_its_file_is_not_shown() {
+    let mqtt = format!("url = 'mqtt://127.0.0.1'\nusername = 'u'\npassword_file = '{PASSWORD}'");
+    let said = Daemon::in_folder(Folder::with_model(), &mqtt, PUMPS).folder.fails("check");
+    assert!(said.contains("`password_file` is the path") && !said.contains("horse"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
 fn events_that_the_broker_refuses_stay_in_the_outbox() {
-    let site = Site::new(|text| text.replace("topic write offkilter/events/#", ""));
+    let site = Site::new(|text| text.replace("topic readwrite offkilter/events/#", ""));
     let daemon = site.daemon("localhost", "ca", PASSWORD, "");
     site.break_down();
     daemon.expect_log("refuses our messages (NotAuthorized)");

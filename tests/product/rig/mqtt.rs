@@ -87,6 +87,10 @@ impl Broker {
         self.mosquitto.as_mut().unwrap().0.kill();
     }
 
+    pub fn reload(&self) {
+        self.mosquitto.as_ref().unwrap().0.signal("HUP");
+    }
+
     /// With nothing stored.
     pub fn restart(&mut self) {
         self.kill();
@@ -135,6 +139,7 @@ impl Client {
         let mut options =
             MqttOptions::new(format!("test-{}", fastrand::u64(..)), "127.0.0.1", port);
         options.set_max_packet_size(1 << 26, 1 << 26).set_inflight(16);
+        options.set_keep_alive(std::time::Duration::from_secs(10));
         if let Some((user, password)) = login {
             options.set_credentials(user, password);
         }
@@ -175,6 +180,11 @@ impl Client {
         self.sent.fetch_add(1, SeqCst);
         // The torture test publishes to brokers that it has killed.
         let _ = self.client.publish(topic, QoS::AtLeastOnce, retain, payload);
+    }
+
+    /// At QoS 0.
+    pub fn send_once(&self, topic: &str, payload: impl Into<Vec<u8>>) {
+        self.client.publish(topic, QoS::AtMostOnce, false, payload).unwrap();
     }
 
     /// Waits until the broker has everything.

@@ -6,6 +6,7 @@ use std::{
     net::{Shutdown, TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
+    time::Duration,
 };
 
 #[derive(Default)]
@@ -16,6 +17,14 @@ pub struct State {
     /// Takes publishes with this in their topic, and passes them on to nobody.
     pub swallows: Option<&'static str>,
     pub refuses_subscriptions: bool,
+    /// Reads nothing more from a connection that has published.
+    pub stalls: bool,
+    /// What each published byte takes.
+    pub byte_time: Duration,
+    /// Says in its CONNACK that no keep-alive is wanted.
+    pub drops_keep_alive: bool,
+    /// The most filters in one SUBSCRIBE so far.
+    pub most_filters: usize,
     pub swallowed: usize,
     pub attempts: usize,
     /// Topic and payload of each message that got its PUBACK, in that order.
@@ -71,7 +80,18 @@ fn serve(client: TcpStream, broker: u16, state: &Arc<Mutex<State>>) -> io::Resul
     let (from, to, mut five) = (client.try_clone()?, broker.try_clone()?, false);
     thread::spawn(move || {
         relay(from, to, |kind, body| {
+            if kind & 0xF0 == 0x30 {
+                let byte_time = up.0.lock().unwrap().byte_time;
+                thread::sleep(byte_time * body.len() as u32);
+                while up.0.lock().unwrap().stalls {
+                    thread::sleep(Duration::from_millis(50));
+                }
+            }
             let mut state = up.0.lock().unwrap();
+            if kind == 0x82 {
+                state.most_filters =
+                    state.most_filters.max(body.windows(6).filter(|it| it == b"plant/").count());
+            }
             five |= kind == 0x10 && body[6] == 5;
             if five && state.only_old_mqtt {
                 return Err(io::ErrorKind::Unsupported.into());
@@ -93,6 +113,10 @@ fn serve(client: TcpStream, broker: u16, state: &Arc<Mutex<State>>) -> io::Resul
     });
     thread::spawn(move || {
         relay(broker, client, |kind, body| {
+            if kind == 0x20 && down.0.lock().unwrap().drops_keep_alive {
+                let at = body.iter().rposition(|byte| *byte == 0x13).unwrap();
+                body[at + 1..at + 3].fill(0);
+            }
             if kind == 0x90 && down.0.lock().unwrap().refuses_subscriptions {
                 *body.last_mut().unwrap() = 0x80;
             }

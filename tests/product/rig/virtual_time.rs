@@ -1,10 +1,13 @@
 //! The engine with a real configuration, and a clock that the test turns.
 
+use std::collections::BTreeMap;
+
 use offkilter::{
-    alarm::{Book, Event, Kind, Record},
+    alarm::{Book, Change, Event, Kind, Record},
     config,
     decode::Message,
-    engine::{Engine, Loss, Output, Plan, Sample},
+    engine::{Engine, Loss, Output, Plan, Remembered, Sample},
+    rows::align::Frame,
     time::{Now, SECOND, Time},
 };
 
@@ -15,7 +18,11 @@ pub struct Heard {
     pub records: Vec<Record>,
     /// The T² of each scored sample.
     pub scores: Vec<f64>,
+    /// Each row's time, and the bits of its values.
+    pub rows: Vec<(Time, Vec<u64>)>,
     pub rebirths: Vec<String>,
+    /// The devices as the store would have them.
+    pub stored: BTreeMap<String, Remembered>,
 }
 
 impl Output for Heard {
@@ -25,6 +32,22 @@ impl Output for Heard {
 
     fn sample(&mut self, sample: &Sample<'_>) {
         self.scores.extend(sample.scored.as_ref().map(|scored| scored.score.t2));
+    }
+
+    fn row(&mut self, _: &str, row: Frame<'_>, _: &str) {
+        self.rows.push((row.time, row.values.iter().map(|value| value.to_bits()).collect()));
+    }
+
+    fn appeared(&mut self, device: &str, remembered: Remembered) {
+        self.stored.insert(device.into(), remembered);
+    }
+
+    fn forgotten(&mut self, device: &str) {
+        self.stored.remove(device);
+    }
+
+    fn doubts_node(&mut self, node: &str) {
+        self.rebirths.push(node.into());
     }
 
     fn needs_birth(&mut self, node: &str) {
@@ -41,7 +64,7 @@ pub struct Bench {
 
 pub const PUMPS: &str = "topic = 'plant/{device}/sensors'\nmodel = 'pump.json'\n";
 
-pub fn plan(folder: &Folder, monitor: &str) -> Plan {
+fn plan(folder: &Folder, monitor: &str) -> Plan {
     folder.write(
         "offkilter.toml",
         format!("instance = 'gw'\n[mqtt]\nurl = 'mqtt://127.0.0.1'\n[[monitor]]\n{monitor}"),
@@ -70,10 +93,25 @@ impl Bench {
         self.engine.reconfigure(plan(&self.folder, monitor), self.now, &mut self.heard);
     }
 
-    /// Starts anew from what the daemon would have stored.
+    pub fn save(&mut self) {
+        self.heard.stored.extend(self.engine.remember(i64::MIN));
+    }
+
+    /// Starts anew after a clean stop.
     pub fn restart(&mut self, monitor: &str) {
-        let book = Book::new("b".into(), self.heard.records.clone());
-        let remembered = self.engine.remember(i64::MIN).collect();
+        self.save();
+        self.crash(monitor);
+    }
+
+    /// Starts anew from what was last stored.
+    pub fn crash(&mut self, monitor: &str) {
+        let latest: BTreeMap<_, _> = (self.heard.records.iter())
+            .map(|it| ((&it.event.device, it.event.alarm), serde_json::to_string(it).unwrap()))
+            .collect();
+        let records = latest.values().map(|it| serde_json::from_str::<Record>(it).unwrap());
+        let records = records.filter(|record| record.event.change != Change::Forgotten).collect();
+        let book = Book::new(format!("run{}", self.heard.records.len()), records);
+        let remembered = self.heard.stored.clone().into_iter().collect();
         self.engine =
             Engine::new(plan(&self.folder, monitor), book, remembered, self.now, &mut self.heard);
     }
@@ -91,12 +129,13 @@ impl Bench {
     }
 
     pub fn wait(&mut self, seconds: i64) {
-        let end = self.now.steady + seconds * SECOND;
+        let (end, offset) = (self.now.steady + seconds * SECOND, self.now.wall.0 - self.now.steady);
+        let at = |steady| Now { wall: Time(steady + offset), steady };
         while self.engine.next_deadline() <= end {
-            self.now = Now::at(Time(self.engine.next_deadline().max(self.now.steady)));
+            self.now = at(self.engine.next_deadline().max(self.now.steady));
             self.engine.tick(self.now, &mut self.heard);
         }
-        self.now = Now::at(Time(end));
+        self.now = at(end);
         self.engine.expire_shelves(self.now, &mut self.heard);
     }
 

@@ -118,8 +118,10 @@ pub fn timing_of_cells(cells: &[Cell], width: usize) -> Timing {
             seen.push(cell.time);
         }
     }
+    // A tag that bears the time of its last change says nothing of the pace.
+    let moves = |times: &&Vec<Time>| times.chunk_by(Time::eq).count() > 2;
     let mut timings: Vec<Timing> =
-        times.iter().filter(|times| times.len() > 2).map(|times| timing_of_rows(times)).collect();
+        times.iter().filter(moves).map(|times| timing_of_rows(times)).collect();
     timings.sort_by_key(|timing| timing.period.0);
     timings.get(timings.len().saturating_sub(1) / 2).copied().unwrap_or(Timing::every(SECOND))
 }

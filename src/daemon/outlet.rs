@@ -1,54 +1,24 @@
-//! What the engine's thread hands to the courier's.
+//! Collects the engine's output for the publisher, and logs it.
 
 use std::{collections::HashMap, fmt, time::Instant};
 
-use serde::Serialize;
-use tokio::sync::oneshot;
 use tracing::{debug, info, warn};
 
-use super::control::Response;
+use super::{
+    clock::wall_time,
+    messages::{Dispatch, Scores},
+};
 use crate::{
     alarm::Record,
     decode::sparkplug::{Address, payload::Payload},
     detect::ComponentTrace,
     engine::{Loss, Output, Remembered, Sample, health},
     names::printable,
-    time::Time,
 };
 
 const LOG_SPACING_SECONDS: u64 = 10;
 const REBIRTH_SPACING_SECONDS: u64 = 10;
 
-#[derive(Debug, Serialize)]
-pub struct Scores {
-    #[serde(skip)]
-    pub device: String,
-    pub time: Time,
-    pub t2: f32,
-    pub t2_limit: f32,
-    pub spe: f32,
-    pub spe_limit: f32,
-    pub health: f32,
-    pub pc: Vec<f32>,
-    pub ma: Vec<f32>,
-    pub std: Vec<f32>,
-}
-
-pub enum Dispatch {
-    Event(Box<Record>),
-    Scores(Box<Scores>),
-    /// `None` if it is forgotten.
-    Device(String, Option<Remembered>),
-    /// A topic and a payload, sent at QoS 0.
-    Publish(String, Vec<u8>),
-    /// Whether samples can arrive.
-    Listening(bool),
-    /// To be sent once all before it is committed.
-    Answer(oneshot::Sender<Response>, Response),
-    Stop,
-}
-
-/// Collects the engine's output, and logs it.
 #[derive(Default)]
 pub struct Outlet {
     pub pending: Vec<Dispatch>,
@@ -117,11 +87,13 @@ impl Output for Outlet {
         }
     }
 
-    fn appeared(&mut self, device: &str, monitor: &str) {
-        self.pending.push(Dispatch::Device(
-            device.into(),
-            Some(Remembered { monitor: monitor.into(), ..Remembered::default() }),
-        ));
+    fn appeared(&mut self, device: &str, remembered: Remembered) {
+        self.pending.push(Dispatch::Device(device.into(), Some(remembered)));
+    }
+
+    fn doubts_node(&mut self, node: &str) {
+        let request = rebirth_request(node).filter(|_| self.requests_rebirth);
+        self.pending.extend(request.map(|(topic, payload)| Dispatch::Publish(topic, payload)));
     }
 
     fn forgotten(&mut self, device: &str) {
@@ -151,8 +123,7 @@ impl Output for Outlet {
 /// The topic and payload that ask `group/node` for its births.
 pub fn rebirth_request(node: &str) -> Option<(String, Vec<u8>)> {
     let (group, node) = node.split_once('/')?;
-    let payload = prost::Message::encode_to_vec(&Payload::rebirth_request(
-        super::wall_time().millis() as u64,
-    ));
+    let payload =
+        prost::Message::encode_to_vec(&Payload::rebirth_request(wall_time().millis() as u64));
     Some((Address { group, kind: "NCMD", node, device: None }.topic(), payload))
 }

@@ -4,12 +4,18 @@ use super::*;
 struct Bench {
     aligner: Aligner,
     timing: Timing,
+    now: Now,
     frames: Vec<(f64, bool, [f64; 2])>,
 }
 
 impl Bench {
     fn new() -> Self {
-        Self { aligner: Aligner::new(2), timing: Timing::every(SECOND), frames: Vec::new() }
+        Self {
+            aligner: Aligner::new(2),
+            timing: Timing::every(SECOND),
+            now: Now::default(),
+            frames: Vec::new(),
+        }
     }
 
     fn send(&mut self, seconds: f64, readings: &[(u32, f64)]) -> Result<(), Refusal> {
@@ -17,7 +23,7 @@ impl Bench {
         let cells: Vec<_> =
             readings.iter().map(|&(slot, value)| Cell { time, slot, value }).collect();
         let mut keep = keeper(&mut self.frames);
-        self.aligner.push(&cells, true, &self.timing, Now::default(), &mut keep)
+        self.aligner.push(&cells, true, &self.timing, self.now, &mut keep)
     }
 
     fn row(&mut self, seconds: f64, value: f64) -> Result<(), Refusal> {
@@ -47,7 +53,7 @@ fn keeper(frames: &mut Vec<(f64, bool, [f64; 2])>) -> impl FnMut(Frame<'_>) {
 fn complete_rows_pass_as_they_come_and_a_long_step_is_a_gap() {
     let mut bench = Bench::new();
     for seconds in [0.0, 0.25, 5.25, 10.5] {
-        bench.row(seconds, 1.0).unwrap();
+        bench.row(seconds, seconds).unwrap();
     }
     assert_eq!(bench.times(), [(0.0, false), (0.25, false), (5.25, false), (10.5, true)]);
 }
@@ -57,7 +63,10 @@ fn a_redelivered_burst_is_not_new_but_a_clock_set_back_is_followed() {
     let mut bench = Bench::new();
     (100..120).for_each(|second| bench.row(second.into(), 1.0).unwrap());
     assert!((105..120).all(|second| bench.row(second.into(), 1.0) == Err(Refusal::Duplicate)));
-    let after_setting = [110.0, 111.0, 112.0, 113.0].map(|second| bench.row(second, 2.0).is_ok());
+    let after_setting = [110.0, 111.0, 112.0, 113.0].map(|second| {
+        bench.now.steady += SECOND;
+        bench.row(second, 2.0).is_ok()
+    });
     assert_eq!(after_setting, [false, false, true, true]);
     assert_eq!(bench.times()[20..], [(112.0, true), (113.0, false)]);
 }
@@ -68,7 +77,7 @@ fn one_wrong_time_does_not_make_the_rest_late() {
         let mut bench = Bench::new();
         bench.row(0.0, 1.0).unwrap();
         let _ = bench.row(wrong, 1.0);
-        let taken = (1..=10).filter(|&second| bench.row(second.into(), 1.0).is_ok()).count();
+        let taken = (1..=10).filter(|&second| bench.row(second.into(), 2.0).is_ok()).count();
         assert!(taken >= 8, "{taken} after {wrong}");
     }
 }

@@ -1,9 +1,11 @@
-//! From readings to rows.
+//! From readings to rows: clocks, joining, thinning, gaps, stops, modes and waveform features.
 
 pub mod align;
 pub mod channel;
 mod clock;
 pub mod error_code;
+pub mod gather;
+pub mod inputs;
 mod join;
 pub mod lag;
 pub mod operation;

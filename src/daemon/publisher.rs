@@ -9,11 +9,11 @@ use tokio::{
 use tracing::error;
 
 use super::{
-    control::{Request, Response},
-    dispatch::Dispatch,
     edge_node::EdgeNode,
-    mqtt::{self, Link},
-    post::{self, Post, Status},
+    messages::{Dispatch, Report, Request, Response},
+    mqtt::{self, Link, Session},
+    outbox::Outbox,
+    status::{self, Status},
 };
 use crate::{
     config::{Endpoint, Setup},
@@ -25,19 +25,6 @@ const RETRY: Duration = Duration::from_secs(5);
 /// How long a stop waits for the broker. What has not left by then stays in the outbox.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-/// What the courier lets the rest of the daemon see.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Report {
-    pub connected: bool,
-    pub broker_trouble: Option<String>,
-    pub store_trouble: Option<String>,
-    pub outbox: u64,
-    pub confirmed: u64,
-    pub refused: u64,
-    pub events_dropped: u64,
-    pub scores_dropped: u64,
-}
-
 pub struct Wiring {
     pub setup: Setup,
     pub endpoint: watch::Receiver<Endpoint>,
@@ -48,10 +35,10 @@ pub struct Wiring {
     pub devices: Vec<String>,
 }
 
-struct Courier {
+struct Publisher {
     prefix: String,
     store: Store,
-    post: Post,
+    outbox: Outbox,
     node: Option<EdgeNode>,
     answers: Vec<(oneshot::Sender<Response>, Response)>,
     listening: bool,
@@ -62,50 +49,54 @@ struct Courier {
 
 pub async fn run(store: Store, mut wiring: Wiring) {
     let setup = wiring.setup;
-    let will = post::will(&setup);
+    let will = status::will(&setup);
     let mut links =
-        mqtt::spawn(wiring.endpoint.clone(), setup.client_id("out"), move || Some(will.clone()));
+        mqtt::spawn(wiring.endpoint.clone(), Session::clean(setup.client_id("out")), move || {
+            Some(will.clone())
+        });
     let (node, mut node_links) =
         EdgeNode::start(&setup, wiring.endpoint, wiring.requests, wiring.devices, &store).unzip();
-    let mut courier = Courier {
+    let mut publisher = Publisher {
         prefix: setup.prefix.clone(),
         store,
-        post: Post::new(setup),
+        outbox: Outbox::new(setup),
         node,
         answers: Vec::new(),
         listening: false,
         stopping: false,
         store_trouble: None,
     };
-    let mut retries = interval(RETRY);
+    let (mut retries, mut ticks) = (interval(RETRY), interval(Duration::from_secs(1)));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     retries.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    while !courier.stopping {
+    while !publisher.stopping {
         tokio::select! {
             batch = wiring.dispatches.recv() => {
-                courier.take(batch.unwrap_or_else(|| vec![Dispatch::Stop]));
+                publisher.take(batch.unwrap_or_else(|| vec![Dispatch::Stop]));
                 // One commit serves all that has queued up.
                 for _ in 0..wiring.dispatches.len() {
-                    courier.take(wiring.dispatches.try_recv().unwrap_or_default());
+                    publisher.take(wiring.dispatches.try_recv().unwrap_or_default());
                 }
             }
-            Some(link) = links.recv() => courier.on_links(link, &mut links),
-            Some(link) = async { node_links.as_mut()?.recv().await } => courier.node.iter_mut().zip([link]).for_each(|(node, link)| node.on_link(link)),
-            _ = retries.tick() => courier.post.retry(&courier.store),
+            Some(link) = links.recv() => publisher.on_links(link, &mut links),
+            Some(link) = async { node_links.as_mut()?.recv().await } => publisher.node.iter_mut().zip([link]).for_each(|(node, link)| node.on_link(link)),
+            _ = retries.tick() => publisher.outbox.retry(),
+            _ = ticks.tick() => {}
         }
-        courier.settle();
-        wiring.report.send_replace(courier.report());
+        publisher.settle();
+        wiring.report.send_replace(publisher.report());
     }
     let farewell = async {
-        if let Some((node, links)) = courier.node.as_mut().zip(node_links.as_mut()) {
+        if let Some((node, links)) = publisher.node.as_mut().zip(node_links.as_mut()) {
             node.leave(links).await;
         }
-        while !courier.post.is_idle()
+        while !publisher.outbox.is_idle()
             && let Some(link) = links.recv().await
         {
-            courier.on_links(link, &mut links);
-            courier.settle();
+            publisher.on_links(link, &mut links);
+            publisher.settle();
         }
-        if let Some(client) = courier.post.client() {
+        if let Some(client) = publisher.outbox.client() {
             mqtt::leave(client, &mut links).await;
         }
     };
@@ -113,23 +104,28 @@ pub async fn run(store: Store, mut wiring: Wiring) {
     let _ = timeout(FAREWELL, farewell).await;
 }
 
-impl Courier {
+impl Publisher {
     fn take(&mut self, batch: Vec<Dispatch>) {
         for dispatch in batch {
             self.node.iter_mut().for_each(|node| node.observe(&dispatch));
             match dispatch {
                 Dispatch::Event(record) => {
-                    self.post.restate((record.event.device.clone(), record.event.alarm));
+                    self.outbox.restate((record.event.device.clone(), record.event.alarm));
                     self.store.record(*record);
                 }
                 Dispatch::Scores(scores) => {
                     let topic = format!("{}/scores/{}", self.prefix, escape(&scores.device));
-                    self.post.send_casually(topic, serde_json::to_vec(&scores).unwrap_or_default());
+                    self.outbox
+                        .send_casually(topic, serde_json::to_vec(&scores).unwrap_or_default());
                 }
                 Dispatch::Device(name, remembered) => {
                     self.store.remember(name, remembered.as_ref())
                 }
-                Dispatch::Publish(topic, payload) => self.post.send_casually(topic, payload),
+                Dispatch::Publish(topic, payload) => self.outbox.send_casually(topic, payload),
+                Dispatch::Unretain(device) => self.store.unretain(&device),
+                Dispatch::Listening(listening) if listening == self.listening => {
+                    self.outbox.beat(&self.store)
+                }
                 Dispatch::Listening(listening) => self.listening = listening,
                 Dispatch::Answer(to, response) => self.answers.push((to, response)),
                 Dispatch::Stop => (self.stopping, self.listening) = (true, false),
@@ -139,12 +135,13 @@ impl Courier {
 
     fn on_links(&mut self, first: Link, more: &mut mpsc::Receiver<Link>) {
         for link in std::iter::once(first).chain(std::iter::from_fn(|| more.try_recv().ok())) {
-            self.post.on_link(link, &mut self.store);
+            self.outbox.on_link(link, &mut self.store);
         }
     }
 
     /// Commits, and only then lets anything out.
     fn settle(&mut self) {
+        self.outbox.collect(&mut self.store);
         let may_try = self.stopping
             || self.store_trouble.as_ref().is_none_or(|(_, at)| at.elapsed() >= RETRY / 2);
         if self.store.has_unsaved() && may_try {
@@ -154,23 +151,24 @@ impl Courier {
             }
             self.store_trouble = failure.map(|why| (why, Instant::now()));
         }
-        self.post
+        self.outbox
             .set_status(Status { online: self.listening, durable: self.store_trouble.is_none() });
-        self.post.pump(&self.store);
+        self.outbox.pump(&mut self.store);
         self.node.iter_mut().for_each(EdgeNode::pump);
         self.answers.drain(..).for_each(|(to, response)| _ = to.send(response));
     }
 
     fn report(&self) -> Report {
         Report {
-            connected: self.post.client().is_some(),
-            broker_trouble: self.post.trouble.clone(),
+            connected: self.outbox.client().is_some(),
+            broker_trouble: self.outbox.trouble(),
+            node_trouble: self.node.as_ref().and_then(EdgeNode::trouble),
             store_trouble: self.store_trouble.as_ref().map(|(why, _)| why.clone()),
             outbox: self.store.outbox().len() as u64,
-            confirmed: self.post.confirmed,
-            refused: self.post.refused,
+            confirmed: self.outbox.confirmed,
+            refused: self.outbox.refused,
             events_dropped: self.store.overflowed,
-            scores_dropped: self.post.casual_dropped,
+            scores_dropped: self.outbox.casual_dropped,
         }
     }
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     clock::{Clock, Verdict, fingerprint},
     join::Join,
-    thin::Thinner,
+    thin::{TIMES_TOO_FAST, Thinner},
 };
-use crate::time::{Length, Micros, Now, SECOND, Time};
+use crate::time::{DAY, Length, Micros, Now, SECOND, Time};
 
 /// A longer step than this many periods is a gap.
 pub const GAP_PERIODS: i64 = 5;
@@ -70,6 +70,7 @@ pub struct Frame<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
+    /// It only repeats what is known, or brings a value that changed long ago.
     Duplicate,
     /// Before its predecessors, or far in the future.
     Untimely,
@@ -88,6 +89,8 @@ pub fn moments(cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
 #[derive(Debug)]
 pub struct Aligner {
     held: Vec<f64>,
+    /// Of the newest complete row, and of each channel's newest reading that came apart from one.
+    newest: (Time, Vec<Time>),
     clock: Clock,
     thinner: Thinner,
     last_frame: Option<Time>,
@@ -99,6 +102,7 @@ impl Aligner {
     pub fn new(width: usize) -> Self {
         Self {
             held: vec![f64::NAN; width],
+            newest: Default::default(),
             clock: Clock::default(),
             thinner: Thinner::default(),
             last_frame: None,
@@ -117,24 +121,117 @@ impl Aligner {
         now: Now,
         emit: &mut impl FnMut(Frame<'_>),
     ) -> Result<(), Refusal> {
+        // One impossible time costs a batch only its own readings.
+        let possible = cells.partition_point(|cell| cell.time - now.wall <= DAY);
+        let cells = if possible > 0 { &cells[..possible] } else { cells };
         let (width, last) = (self.held.len(), cells[cells.len() - 1].time);
         let print = fingerprint(
             last,
             cells.iter().map(|cell| cell.value.to_bits().wrapping_add(cell.slot.into())),
         );
-        let frontier = self.frontier();
-        if stamped && self.clock.is_repeat(last, print, frontier) {
+        if stamped && self.clock.is_repeat(last, print, self.frontier()) {
             return Err(Refusal::Duplicate);
         }
-        // A batch that overlaps the one before is no sign of a clock set back.
-        let had = self.last_frame.filter(|had| stamped && last > *had && cells[0].time <= *had);
-        let fresh = moments(cells, width)
-            .filter(|moment| moment.len() < width || had.is_none_or(|had| moment[0].time > had));
-        let mut outcome = Err(Refusal::Duplicate);
-        for moment in fresh {
-            outcome = outcome.or(self.push_moment(moment, stamped, timing, now, emit));
+        if self.judge_time(cells, stamped, timing, now)? == Verdict::ClockWasSet {
+            self.interrupt(timing, emit);
+            (self.last_frame, self.newest) = Default::default();
+        }
+        // A batch may overlap the one before, and begin with tags that changed long ago.
+        let had = self.last_frame.filter(|had| stamped && last > *had);
+        let (mut outcome, mut moments) =
+            (Err(Refusal::Duplicate), moments(cells, width).peekable());
+        while let Some(moment) = moments.next() {
+            let time = moment[0].time;
+            let is_old = match (self.floor(false, timing), moments.peek()) {
+                _ if moment.len() == width => had.is_some_and(|had| time <= had),
+                (Some(floor), _) => stamped && time < floor,
+                (None, next) => {
+                    next.is_some_and(|next| next[0].time - time > timing.longest_step())
+                }
+            };
+            if is_old {
+                self.hold_old(moment);
+            } else {
+                outcome = outcome.or(self.push_moment(moment, stamped, timing, now, emit));
+            }
         }
         outcome.inspect(|()| self.clock.remember(print))
+    }
+
+    /// A message is believed or doubted as a whole, by its newest time.
+    fn judge_time(
+        &mut self,
+        cells: &[Cell],
+        stamped: bool,
+        timing: &Timing,
+        now: Now,
+    ) -> Result<Verdict, Refusal> {
+        let (width, time) = (self.held.len(), cells[cells.len() - 1].time);
+        let complete = cells.len() >= width && cells[cells.len() - width].time == time;
+        let floor = self.floor(complete && !timing.resampled, timing);
+        let late_by = floor.map_or(0, |floor| floor - time);
+        if !stamped {
+            return Ok(if late_by > timing.gap.0 {
+                Verdict::ClockWasSet
+            } else {
+                Verdict::Believed
+            });
+        } else if self.is_unusable(cells, timing) {
+            self.hold(cells);
+            return Err(Refusal::Unusable);
+        } else if late_by > 0 && self.changes(cells) == 0 {
+            return Err(Refusal::Duplicate);
+        }
+        let follows = floor.zip(self.frontier()).map(|(floor, last)| [floor, last + timing.gap.0]);
+        match self.clock.admit(time, follows, now) {
+            Verdict::Doubted if late_by > 0 && self.hold_old(cells) => Err(Refusal::Duplicate),
+            Verdict::Doubted => Err(Refusal::Untimely),
+            verdict => Ok(verdict),
+        }
+    }
+
+    /// The earliest time that would follow on.
+    fn floor(&self, complete: bool, timing: &Timing) -> Option<Time> {
+        let slack = match self.join {
+            None if complete => 0,
+            _ => timing.gap.0.max(timing.wait.0 + timing.period.0),
+        };
+        self.frontier().map(|frontier| frontier + -slack)
+    }
+
+    fn is_unusable(&self, cells: &[Cell], timing: &Timing) -> bool {
+        let follows_on = |frontier: Time| (cells[0].time - frontier).abs() <= timing.gap.0;
+        cells.iter().all(|cell| cell.value.is_nan()) && !self.frontier().is_some_and(follows_on)
+    }
+
+    /// How many of these readings differ from the held values.
+    fn changes(&self, cells: &[Cell]) -> usize {
+        cells
+            .iter()
+            .filter(|it| it.value.to_bits() != self.held[it.slot as usize].to_bits())
+            .count()
+    }
+
+    /// A tag may bear the time of its last change, however old. Holds those readings that are the
+    /// newest of their channels, and gives whether all were.
+    fn hold_old(&mut self, cells: &[Cell]) -> bool {
+        let mut all = true;
+        for cell in cells {
+            if cell.time > self.newest.0 && self.note_time(cell) {
+                self.held[cell.slot as usize] = cell.value;
+            } else {
+                all = false;
+            }
+        }
+        all
+    }
+
+    /// Gives whether it is the newest reading of its channel.
+    fn note_time(&mut self, cell: &Cell) -> bool {
+        self.newest.1.resize(self.held.len(), Time::default());
+        let newest = &mut self.newest.1[cell.slot as usize];
+        *newest = cell.time.max(*newest);
+        *newest == cell.time
     }
 
     /// The time that the next row should follow.
@@ -156,35 +253,19 @@ impl Aligner {
     ) -> Result<(), Refusal> {
         let time = cells[0].time;
         let complete = cells.len() >= self.held.len() && !timing.resampled;
-        let frontier = self.frontier();
-        let follows_on = frontier.is_some_and(|frontier| (time - frontier).abs() <= timing.gap.0);
-        if !follows_on && cells.iter().all(|cell| cell.value.is_nan()) {
+        if self.is_unusable(cells, timing) {
             self.hold(cells);
             return Err(Refusal::Unusable);
         }
-        let floor = match self.join {
-            None if complete => frontier,
-            _ => frontier
-                .map(|frontier| frontier + -timing.gap.0.max(timing.wait.0 + timing.period.0)),
-        };
-        let verdict = match stamped {
-            true => self.clock.admit(time, floor, now.wall),
-            false if floor.is_some_and(|floor| floor - time > timing.gap.0) => Verdict::ClockWasSet,
-            false => Verdict::Believed,
-        };
-        match verdict {
-            Verdict::Doubted => {
-                // A tag may bear the time of its last change, however old.
-                if !complete {
-                    self.hold(cells);
-                }
-                return Err(Refusal::Untimely);
-            }
-            Verdict::ClockWasSet => {
-                self.interrupt(timing, emit);
-                self.last_frame = None;
-            }
-            Verdict::Believed => {}
+        // Some gateways send their whole cached state again for each value that changes.
+        let is_at_once =
+            |last: Time| (0..timing.period.0 / TIMES_TOO_FAST).contains(&(time - last));
+        if complete
+            && self.last_frame.is_some_and(is_at_once)
+            && self.changes(cells) <= usize::from(cells.len() > 2)
+        {
+            self.hold(cells);
+            return Err(Refusal::Surplus);
         }
         if complete
             && timing.measured
@@ -195,6 +276,7 @@ impl Aligner {
         } else if complete {
             self.take_row(cells, stamped, timing, now, emit);
         } else {
+            cells.iter().for_each(|cell| _ = self.note_time(cell));
             let on_grid =
                 self.last_frame.filter(|last| time - *last <= timing.gap.0 && !self.interrupted);
             let next = on_grid.map_or(time, |last| last + timing.period.0);
@@ -232,6 +314,7 @@ impl Aligner {
             self.join = None;
         }
         self.hold(cells);
+        self.newest.0 = time;
         // Networks deliver in bursts, so times of arrival say little below a second.
         let gap = if stamped { timing.gap.0 } else { timing.gap.0.max(SECOND) };
         self.interrupted |= self.last_frame.is_some_and(|last| time - last > gap);

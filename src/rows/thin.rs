@@ -3,7 +3,7 @@
 
 use crate::time::{Micros, SECOND, Time};
 
-const TIMES_TOO_FAST: i64 = 3;
+pub const TIMES_TOO_FAST: i64 = 3;
 const ROWS_TO_CONVINCE: u32 = 3;
 /// Shorter steps may be a burst from the network, until they have lasted for `LONGEST_BURST`.
 const BURST_STEP: Micros = SECOND / 10;

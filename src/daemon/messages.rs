@@ -1,0 +1,106 @@
+//! What the daemon's threads say to each other.
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    alarm::{Command, Event, Record},
+    config::{self, Config},
+    engine::{Counts, Detail, Remembered, Snapshot, Standing},
+    time::Time,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Query {
+    Status,
+    Command { device: String, command: Command },
+    Forget { device: String, by: Option<String> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Response {
+    Status(Box<Snapshot>),
+    /// With the event that it caused, if any.
+    Done(Option<Box<Event>>),
+    Refused(String),
+}
+
+/// To the engine's thread.
+pub enum Request {
+    Query(Query, oneshot::Sender<Response>),
+    Detail(String, oneshot::Sender<Option<Detail>>),
+    Metrics(oneshot::Sender<Metrics>),
+    /// A command that came through the broker, for a device.
+    Remote(String, Command),
+    Reloaded(Box<Result<Config, config::Error>>),
+    Stop,
+}
+
+/// Sends a request and waits for its answer. There is none if the daemon is stopping.
+pub async fn ask<T>(
+    requests: &mpsc::Sender<Request>,
+    request: impl FnOnce(oneshot::Sender<T>) -> Request,
+) -> Option<T> {
+    let (sender, answer) = oneshot::channel();
+    requests.send(request(sender)).await.ok()?;
+    answer.await.ok()
+}
+
+/// From the engine's thread to the publisher's.
+pub enum Dispatch {
+    Event(Box<Record>),
+    Scores(Box<Scores>),
+    /// `None` if it is forgotten.
+    Device(String, Option<Remembered>),
+    /// Takes whatever the broker retains of a device that the store does not know.
+    Unretain(String),
+    /// A topic and a payload, sent at QoS 0.
+    Publish(String, Vec<u8>),
+    /// Whether samples can arrive. It is repeated as a heartbeat.
+    Listening(bool),
+    /// To be sent once all before it is committed.
+    Answer(oneshot::Sender<Response>, Response),
+    Stop,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Scores {
+    #[serde(skip)]
+    pub device: String,
+    pub time: Time,
+    pub t2: f32,
+    pub t2_limit: f32,
+    pub spe: f32,
+    pub spe_limit: f32,
+    pub health: f32,
+    pub pc: Vec<f32>,
+    pub ma: Vec<f32>,
+    pub std: Vec<f32>,
+}
+
+/// What the publisher lets the rest of the daemon see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub connected: bool,
+    pub broker_trouble: Option<String>,
+    pub store_trouble: Option<String>,
+    pub node_trouble: Option<String>,
+    pub outbox: u64,
+    pub confirmed: u64,
+    pub refused: u64,
+    pub events_dropped: u64,
+    pub scores_dropped: u64,
+}
+
+pub struct Metrics {
+    pub counts: Counts,
+    pub census: [u64; Standing::ALL.len()],
+    pub publisher: Report,
+    pub listening: bool,
+    pub overloaded: bool,
+    pub connections: u64,
+    pub commands_refused: u64,
+    pub reloads_refused: u64,
+}

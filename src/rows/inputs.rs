@@ -1,0 +1,113 @@
+//! The channels of a device's rows, by the names that its messages carry.
+
+use foldhash::HashMap;
+
+use super::{
+    channel::{Channel, ChannelKind},
+    stream::{Analyser, Waveform},
+};
+use crate::decode::{Batch, Reading, Value};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Input {
+    Channel(u32),
+    Waveform(usize),
+}
+
+#[derive(PartialEq)]
+pub(super) struct WaveformInput {
+    pub waveform: Waveform,
+    /// For each feature, its slot if it is wanted.
+    pub slots: Vec<Option<u32>>,
+    kinds: Vec<ChannelKind>,
+}
+
+pub struct Inputs {
+    /// One for each slot of a row.
+    pub names: Vec<String>,
+    /// The one channel whose text is a value.
+    pub(super) mode_slot: Option<usize>,
+    pub(super) by_name: HashMap<Box<[u8]>, Input>,
+    pub(super) waveforms: Vec<WaveformInput>,
+}
+
+impl PartialEq for Inputs {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.names, self.mode_slot, &self.waveforms)
+            == (&other.names, other.mode_slot, &other.waveforms)
+    }
+}
+
+impl Inputs {
+    pub fn new(
+        names: Vec<String>,
+        mode: Option<&str>,
+        waveforms: &[Waveform],
+    ) -> Result<Self, String> {
+        let slots = names
+            .iter()
+            .zip(0..)
+            .map(|(name, slot)| (name.as_bytes().into(), Input::Channel(slot)));
+        let mut inputs =
+            Self { by_name: slots.collect(), names, mode_slot: None, waveforms: Vec::new() };
+        inputs.mode_slot = mode.and_then(|name| inputs.slot(name));
+        for (index, waveform) in waveforms.iter().enumerate() {
+            let features = Analyser::new(waveform.clone())?.spectrum.channels(&waveform.source);
+            let slots =
+                features.iter().map(|it| inputs.slot(&it.name).map(|slot| slot as u32)).collect();
+            inputs.by_name.insert(waveform.source.as_bytes().into(), Input::Waveform(index));
+            let kinds = features.iter().map(|feature| feature.kind).collect();
+            inputs.waveforms.push(WaveformInput { waveform: waveform.clone(), slots, kinds });
+        }
+        Ok(inputs)
+    }
+
+    pub fn channels(&self) -> Vec<Channel> {
+        let process = |name: &String| Channel { name: name.clone(), kind: ChannelKind::Process };
+        let mut channels: Vec<Channel> = self.names.iter().map(process).collect();
+        for (slot, kind) in
+            self.waveforms.iter().flat_map(|input| input.slots.iter().zip(&input.kinds))
+        {
+            slot.iter().for_each(|&slot| channels[slot as usize].kind = *kind);
+        }
+        channels
+    }
+
+    pub fn slot(&self, name: &str) -> Option<usize> {
+        match self.by_name.get(name.as_bytes())? {
+            Input::Channel(slot) => Some(*slot as usize),
+            Input::Waveform(_) => None,
+        }
+    }
+
+    pub fn takes(&self, reading: &Reading, batch: &Batch) -> bool {
+        let has_elements = || {
+            let element = format!("{}.", batch.text(reading.channel));
+            self.names.iter().any(|name| name.starts_with(&element))
+        };
+        self.by_name.contains_key(batch.bytes(reading.channel))
+            || (matches!(reading.value, Value::Array(_)) && has_elements())
+    }
+
+    /// The names that messages must carry: waveforms, and the channels that come from none.
+    pub fn sources(&self) -> Vec<String> {
+        self.sources_of(0..self.names.len())
+    }
+
+    /// The same for some slots, so that one dead accelerometer is not named 133 times.
+    pub fn sources_of(&self, slots: impl IntoIterator<Item = usize>) -> Vec<String> {
+        let mut names: Vec<String> = Vec::new();
+        for slot in slots {
+            let name = self.source_of(slot);
+            if name == self.names[slot] || !names.iter().any(|known| known == name) {
+                names.push(name.into());
+            }
+        }
+        names
+    }
+
+    pub fn source_of(&self, slot: usize) -> &str {
+        let waveform = self.waveforms.iter().find(|input| input.slots.contains(&Some(slot as u32)));
+        waveform.map_or(&self.names[slot], |input| &input.waveform.source)
+    }
+}
