@@ -22,8 +22,8 @@ pub fn check(fleet: &mut Fleet, monitors: &[Monitor], context: &mut Context<'_>)
     forget_expired(fleet, monitors, context);
     check_nodes(fleet, context);
     check_devices(fleet, monitors, context);
-    for reception in 0..monitors.len() {
-        let is_deaf = check_hearing(fleet, reception, &monitors[reception], context);
+    for (reception, monitor) in monitors.iter().enumerate() {
+        let is_deaf = check_hearing(fleet, reception, monitor, context);
         if fleet.receptions[reception].review_refusals(context) || is_deaf {
             fleet.tell(reception, false, context);
         }
