@@ -4,8 +4,6 @@ mod gauges;
 pub(crate) mod sensitivity;
 mod tail;
 
-use rayon::prelude::*;
-
 use crate::chart::board::spike_delay;
 use crate::chart::limit::Limits;
 use crate::chart::{Chart, Evidence, Plan};
@@ -73,7 +71,11 @@ pub(crate) fn limits(
             || HeldOut::score(levels, runs, expectation, &charts),
         )
     };
-    let held_out: Vec<HeldOut> = folds.par_iter().with_max_len(1).map(score).collect();
+    // With a thread each, no core is idle during the last of an odd number of folds.
+    let held_out: Vec<HeldOut> = std::thread::scope(|scope| {
+        let threads = Vec::from_iter(folds.iter().map(|fold| scope.spawn(move || score(fold))));
+        threads.into_iter().map(|thread| thread.join().expect("scoring does not panic")).collect()
+    });
 
     let short_by = (MONTH_SECONDS / (rows as f64 * period_seconds)).log10().max(0.0) as f32;
     let mut habits = Vec::new();

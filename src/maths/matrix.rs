@@ -1,20 +1,25 @@
 //! The single-precision matrices that scoring multiplies by.
 
+use aligned_vec::{AVec, ConstAlign};
 use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
 use super::lanes::dot;
 
+/// A load that straddles two cache lines costs twice.
+const CACHE_LINE: usize = 64;
+
 /// Stored column by column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Matrix {
     rows: usize,
-    values: Vec<f32>,
+    values: AVec<f32, ConstAlign<CACHE_LINE>>,
 }
 
 impl Matrix {
     pub fn from_fn(rows: usize, columns: usize, cell: impl Fn(usize, usize) -> f32) -> Self {
-        Self { rows, values: (0..rows * columns).map(|at| cell(at % rows, at / rows)).collect() }
+        let cells = (0..rows * columns).map(|at| cell(at % rows, at / rows));
+        Self { rows, values: AVec::from_iter(CACHE_LINE, cells) }
     }
 
     pub fn rounded(exact: MatRef<f64>) -> Self {
@@ -35,7 +40,10 @@ impl Matrix {
 
     /// Takes a column out, and gives it.
     pub fn remove_column(&mut self, column: usize) -> Vec<f32> {
-        self.values.drain(column * self.rows..(column + 1) * self.rows).collect()
+        let removed = self.column(column).to_vec();
+        self.values[column * self.rows..].rotate_left(self.rows);
+        self.values.truncate(self.values.len() - self.rows);
+        removed
     }
 
     pub fn has_shape(&self, rows: usize, columns: usize) -> bool {
@@ -47,25 +55,37 @@ impl Matrix {
     #[inline(always)]
     pub fn times(&self, inputs: &[f32], outputs: &mut [f32]) {
         // For one vector, a general routine spends longer on choosing a kernel than in it.
-        let done = self.rows_times::<64>(0, inputs, outputs);
-        let done = self.rows_times::<24>(done, inputs, outputs);
-        let done = self.rows_times::<8>(done, inputs, outputs);
-        let done = self.rows_times::<2>(done, inputs, outputs);
-        self.rows_times::<1>(done, inputs, outputs);
+        // A tall matrix goes a few columns at a time, so that memory is read nearly in order.
+        let at_a_time = if self.rows > 64 { 16 } else { usize::MAX };
+        for (index, inputs) in inputs.chunks(at_a_time).enumerate() {
+            let part = (index * at_a_time, inputs);
+            let done = self.add_rows::<64>(0, part, outputs);
+            let done = self.add_rows::<24>(done, part, outputs);
+            let done = self.add_rows::<8>(done, part, outputs);
+            let done = self.add_rows::<2>(done, part, outputs);
+            self.add_rows::<1>(done, part, outputs);
+        }
     }
 
-    /// Takes `N` rows at a time, whose sums stay in registers. Gives the first row left over.
+    /// Adds what the columns from `first` on give, `N` rows at a time, whose sums stay in
+    /// registers. Gives the first row left over.
     #[inline(always)]
-    fn rows_times<const N: usize>(&self, mut row: usize, input: &[f32], out: &mut [f32]) -> usize {
-        while row + N <= self.rows {
-            let mut sums = [0.0; N];
-            for (column, &weight) in input.iter().enumerate() {
-                let cells = &self.values[column * self.rows + row..][..N];
+    fn add_rows<const N: usize>(
+        &self,
+        mut row: usize,
+        (first, inputs): (usize, &[f32]),
+        outputs: &mut [f32],
+    ) -> usize {
+        let values = &self.values[first * self.rows..];
+        while let Some(outputs) = outputs[row..self.rows].first_chunk_mut::<N>() {
+            let mut sums = if first == 0 { [0.0; N] } else { *outputs };
+            for (column, &weight) in inputs.iter().enumerate() {
+                let cells = &values[column * self.rows + row..][..N];
                 for lane in 0..N {
                     sums[lane] += weight * cells[lane];
                 }
             }
-            out[row..row + N].copy_from_slice(&sums);
+            *outputs = sums;
             row += N;
         }
         row

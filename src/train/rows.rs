@@ -58,7 +58,7 @@ impl History<'_> {
         let columns: Vec<usize> = channels.filter_map(|it| self.series.column(&it.name)).collect();
         let has_enough = |&row: &usize| {
             let values = self.series.row(row);
-            !values.iter().any(|value| value.is_nan())
+            !values.iter().fold(false, |missing, value| missing | value.is_nan())
                 || !model.expectation.lacks_most(|channel| values[columns[channel]].is_nan())
         };
         self.lagged(rows, model.lags()).filter(has_enough).count()
