@@ -1,6 +1,6 @@
 //! Counts false alarms a month on simulated healthy machines, under default settings.
 //!
-//! `cargo run --release --example false_alarms [KIND...]`
+//! `cargo run --release --example false_alarms [MACHINES] [KIND...]`
 
 #[path = "../tests/method/healthy.rs"]
 mod healthy;
@@ -13,7 +13,7 @@ use offkilter::detect::{Detector, Scratch, Settings, Tracker};
 use offkilter::fit::{FitOptions, TrainingData, fit};
 use offkilter::rows::channel::{Channel, ChannelKind};
 
-const MACHINES: u64 = 8;
+const DEFAULT_MACHINES: u64 = 8;
 /// At one sample a second.
 const MONTH: usize = 30 * 86_400;
 const WIDTHS: [usize; 2] = [6, 32];
@@ -22,12 +22,14 @@ const TRAINING_ROWS: [usize; 2] = [20_000, 3000];
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 fn main() -> Outcome<()> {
-    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let mut wanted: Vec<String> = std::env::args().skip(1).collect();
+    let count = wanted.first().and_then(|word| word.parse().ok());
+    let machines = count.inspect(|_| _ = wanted.remove(0)).unwrap_or(DEFAULT_MACHINES);
     let kinds = KINDS.iter().filter(|it| wanted.is_empty() || wanted.iter().any(|w| w == it.name));
-    println!("One a month is asked for. Each figure is the mean of {MACHINES} machines.\n");
+    println!("One a month is asked for. Each figure is the mean of {machines} machines.\n");
     println!("| Machine | 20,000 training rows, 6 / 32 channels | 3,000 rows |\n|---|---|---|");
     for &kind in kinds {
-        let [narrow, wide] = WIDTHS.map(|width| mean_of_machines(kind, width));
+        let [narrow, wide] = WIDTHS.map(|width| mean_of_machines(kind, width, machines));
         let (narrow, wide) = (narrow?, wide?);
         let cells = [0, 1].map(|it| format!("{:.1} / {:.1}", narrow[it], wide[it]));
         println!("| {} | {} |", kind.name, cells.join(" | "));
@@ -36,14 +38,14 @@ fn main() -> Outcome<()> {
 }
 
 /// For each length of training.
-fn mean_of_machines(kind: Kind, width: usize) -> Outcome<[f64; 2]> {
+fn mean_of_machines(kind: Kind, width: usize, machines: u64) -> Outcome<[f64; 2]> {
     std::thread::scope(|scope| {
         let watch = |seed| scope.spawn(move || watch_for_a_month(kind, seed, width));
         let mut means = [0.0; 2];
-        for machine in (1..=MACHINES).map(watch).collect::<Vec<_>>() {
+        for machine in (1..=machines).map(watch).collect::<Vec<_>>() {
             let counts = machine.join().map_err(|_| "a machine's thread panicked")??;
             for (mean, count) in means.iter_mut().zip(counts) {
-                *mean += f64::from(count) / MACHINES as f64;
+                *mean += f64::from(count) / machines as f64;
             }
         }
         Ok(means)

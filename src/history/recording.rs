@@ -103,6 +103,8 @@ pub fn read(
 ) -> Result<(), String> {
     let (mut input, mut bytes, mut damaged) =
         (BufReader::with_capacity(1 << 16, input), Vec::new(), Vec::new());
+    // One that was merely cut short has no messages under it.
+    let mut bad_header = None;
     for number in 1_u64.. {
         bytes.clear();
         if (&mut input)
@@ -114,14 +116,18 @@ pub fn read(
             break;
         }
         progress(bytes.len() as u64);
-        let header = bytes
-            .starts_with(MAGIC.as_bytes())
-            .then(|| serde_json::from_slice::<Header<serde_json::Value>>(&bytes).ok());
-        if let Some(header) = header.flatten() {
-            take(Entry::Sources(
-                decoders(header, options).map_err(|why| format!("line {number}: {why}"))?,
-            ))?;
-            continue;
+        if bytes.starts_with(MAGIC.as_bytes()) {
+            match serde_json::from_slice::<Header<serde_json::Value>>(&bytes) {
+                Ok(header) => {
+                    let decoders = decoders(header, options);
+                    take(Entry::Sources(decoders.map_err(|why| format!("line {number}: {why}"))?))?;
+                    bad_header = None;
+                    continue;
+                }
+                Err(why) => {
+                    bad_header = Some(format!("line {number}: the header is damaged: {why}"))
+                }
+            }
         }
         let line = serde_json::from_slice::<Line<'_>>(&bytes).ok();
         let payload = line.as_ref().and_then(|line| match (&line.text, &line.base64) {
@@ -130,6 +136,7 @@ pub fn read(
         });
         match line.as_ref().zip(payload) {
             Some((line, payload)) => {
+                bad_header.take().map_or(Ok(()), Err)?;
                 take(Entry::Message(
                     Message { topic: &line.topic, payload: &payload, retained: line.retained },
                     line.arrival,

@@ -102,3 +102,17 @@ fn a_recording_is_readable_only_by_its_owner() {
     offkilter::history::recording::Writer::open(&folder.path("new.rec"), &[]).unwrap();
     assert_eq!(folder.path("new.rec").metadata().unwrap().permissions().mode() & 0o077, 0);
 }
+
+#[test]
+fn a_header_that_was_spoilt_by_editing_is_named_and_one_cut_short_is_skipped() {
+    let (folder, mut pump) = (Folder::with_model(), Machine::new(2));
+    let message = |_| {
+        let sample = pump.sample(0.0).to_string();
+        (Time(pump.second * 1_000_000), "plant/p".into(), sample, false)
+    };
+    let whole = recording(json!({"topic": "plant/{device}"}), (0..50).map(message));
+    folder.write("p.rec", whole.replacen("}]", "},]", 1));
+    assert_has(&folder.fails("replay p.rec --model pump.json"), "line 1: the header is damaged");
+    folder.write("p.rec", format!("{}\n{whole}", &whole[..30]));
+    folder.ok("replay p.rec --model pump.json");
+}
