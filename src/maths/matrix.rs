@@ -56,9 +56,10 @@ impl Matrix {
     pub fn times(&self, inputs: &[f32], outputs: &mut [f32]) {
         // For one vector, a general routine spends longer on choosing a kernel than in it.
         // A tall matrix goes a few columns at a time, so that memory is read nearly in order.
-        let at_a_time = if self.rows > 64 { 16 } else { usize::MAX };
-        for (index, inputs) in inputs.chunks(at_a_time).enumerate() {
-            let part = (index * at_a_time, inputs);
+        let at_a_time = if self.rows > 64 { 16 } else { inputs.len().max(1) };
+        // Without columns there is still one pass, which writes the zeros.
+        for first in (0..inputs.len().max(1)).step_by(at_a_time) {
+            let part = (first, &inputs[first..inputs.len().min(first + at_a_time)]);
             let done = self.add_rows::<64>(0, part, outputs);
             let done = self.add_rows::<24>(done, part, outputs);
             let done = self.add_rows::<8>(done, part, outputs);
@@ -96,6 +97,23 @@ impl Matrix {
     pub fn transposed_times(&self, inputs: &[f32], outputs: &mut [f32]) {
         for (column, output) in outputs.iter_mut().enumerate() {
             *output = dot(self.column(column), inputs);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Matrix;
+
+    #[test]
+    fn every_shape_gives_the_plain_product() {
+        for (rows, columns) in [(3, 0), (99, 0), (1, 1), (35, 40), (99, 16), (163, 37)] {
+            let cell = |row: usize, column: usize| ((row * 7 + column) % 5) as f32;
+            let inputs: Vec<f32> = (0..columns).map(|column| column as f32).collect();
+            let mut outputs = vec![f32::NAN; rows];
+            Matrix::from_fn(rows, columns, cell).times(&inputs, &mut outputs);
+            let plain = |row| (0..columns).map(|at| cell(row, at) * inputs[at]).sum::<f32>();
+            assert_eq!(outputs, Vec::from_iter((0..rows).map(plain)));
         }
     }
 }
