@@ -15,7 +15,7 @@ use crate::{
     alarm::{Cause, Finding, Kind},
     detect::Memory,
     rows::operation::Phase,
-    time::{MINUTE, Micros},
+    time::{MINUTE, Micros, SECOND},
 };
 
 /// How long a device that no monitor claims may stay quiet.
@@ -117,7 +117,7 @@ impl Device {
             }
         }
         // Its deadline may have come forward.
-        if before.0 != self.coverage.state() || before.1 > self.coverage.patience() + MINUTE / 60 {
+        if before.0 != self.coverage.state() || before.1 > self.coverage.patience() + SECOND {
             context.wake_at(steady);
         }
         fails

@@ -13,7 +13,7 @@ use crate::{
     alarm::{Book, Kind},
     detect::{Score, Tracker},
     rows::{
-        align::{Frame, GAP_PERIODS},
+        align::{Frame, GAP_PERIODS, has_missing},
         operation::{Gate, Phase, mode_code},
     },
     time::{Micros, SECOND, Time},
@@ -93,7 +93,6 @@ impl Judge {
         let mode = self.mode_of(frame, mode_text);
         self.score = mode.and_then(|mode| self.track(mode, (frame, step), context));
         let (before, quality) = (std::mem::replace(&mut self.current, mode), &mut self.quality);
-        let is_incomplete = || frame.values.iter().any(|value| value.is_nan());
         match self.phase {
             _ if self.score.is_some() => quality.count_judged(),
             Phase::Stopped => quality.count_stopped(),
@@ -102,7 +101,7 @@ impl Judge {
             _ if frame.after_gap => quality.count_unjudged(Some(Unjudged::AfterGap(step))),
             Phase::Settling => quality.count_unjudged(Some(Unjudged::Settling)),
             _ if mode != before => quality.count_unjudged(Some(Unjudged::ChangingMode)),
-            _ => quality.count_unjudged(is_incomplete().then_some(Unjudged::Incomplete)),
+            _ => quality.count_unjudged(has_missing(frame.values).then_some(Unjudged::Incomplete)),
         }
         if std::mem::take(&mut self.quality.changed) {
             context.settle(&self.name, Kind::Data, frame.time, self.quality.finding(&self.profile));

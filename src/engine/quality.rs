@@ -4,6 +4,7 @@ use super::Profile;
 use crate::{
     alarm::{Cause, Event, Finding},
     names::list,
+    rows::align::has_missing,
     time::{Length, Micros},
 };
 
@@ -120,9 +121,7 @@ impl Quality {
             });
             self.changed |= self.inherited.len() < before;
         }
-        if self.channels.is_empty()
-            && !values.iter().fold(false, |missing, value| missing | value.is_nan())
-        {
+        if self.channels.is_empty() && !has_missing(values) {
             return;
         }
         self.channels.resize(values.len(), ChannelQuality::default());

@@ -80,6 +80,12 @@ pub enum Refusal {
     Surplus,
 }
 
+/// It does not stop at the first, so that it vectorises.
+#[inline(always)]
+pub fn has_missing(values: &[f64]) -> bool {
+    values.iter().fold(false, |missing, value| missing | value.is_nan())
+}
+
 /// Splits `cells`, which are in time order, into those that share a time.
 pub fn moments(cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
     // More readings than channels at one time are several rows of a coarsely stamped source.

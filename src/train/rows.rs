@@ -3,7 +3,7 @@
 use crate::{
     model::Model,
     rows::{
-        align::Timing,
+        align::{Timing, has_missing},
         operation::{Gate, Operation, Phase},
         series::Series,
     },
@@ -58,7 +58,7 @@ impl History<'_> {
         let columns: Vec<usize> = channels.filter_map(|it| self.series.column(&it.name)).collect();
         let has_enough = |&row: &usize| {
             let values = self.series.row(row);
-            !values.iter().fold(false, |missing, value| missing | value.is_nan())
+            !has_missing(values)
                 || !model.expectation.lacks_most(|channel| values[columns[channel]].is_nan())
         };
         self.lagged(rows, model.lags()).filter(has_enough).count()
