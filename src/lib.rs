@@ -3,6 +3,7 @@
 //! `docs/architecture.md` describes the layers. Imports run from the later ones to the earlier.
 
 // Pure: no socket, file or clock.
+pub mod accept;
 pub mod alarm;
 mod calibrate;
 mod chart;
@@ -23,9 +24,11 @@ pub mod train;
 pub mod trained;
 
 // Adapters: files.
+pub mod archive;
 pub mod backtest;
 pub mod config;
 pub mod history;
+pub mod notify;
 pub mod report;
 pub mod simulate;
 pub mod store;

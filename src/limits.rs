@@ -15,3 +15,8 @@ pub const OUTBOX_EVENTS: usize = 50_000;
 pub const JOURNAL_ENTRIES: usize = 50_000;
 pub const SHELF_DAYS: i64 = 30;
 pub const COMMAND_BYTES: usize = 4096;
+/// The most that a device which learns is trained on.
+pub const LEARNED_ROWS: usize = 200_000;
+pub const LEARNED_VALUES: usize = 4_000_000;
+/// Calls that wait for one webhook.
+pub const WAITING_CALLS: usize = 1000;

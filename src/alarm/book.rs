@@ -2,153 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Action, Cause, Change, Command, Component, Contributor, Event, Kind, Lifecycle, State,
+    Action, Blamed, Change, Command, Event, Finding, Kind, Record, Signature,
     lifecycle::Input,
+    record::{Ids, blank},
 };
 use crate::{
     detect::Severity,
     limits,
-    time::{DAY, Micros, Now, Time},
+    time::{DAY, Length, Micros, Now, Time},
 };
 
 /// The most channels or devices that an event lists.
 const LISTED: usize = 100;
-
-/// Why an alarm should stand.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub severity: Severity,
-    pub message: String,
-    pub contributors: Vec<Contributor>,
-    pub component: Option<Component>,
-    pub mode: Option<String>,
-    pub cause: Option<Cause>,
-    pub channels: Vec<String>,
-    /// It asks for attention even if its cause and channels have been told before.
-    pub is_news: bool,
-    pub blamed: Vec<Blamed>,
-}
-
-/// A channel that must be seen to be normal before a `condition` alarm clears.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Blamed {
-    pub channel: String,
-    /// The mode and the state of the machine in which its fault showed.
-    pub mode: Option<String>,
-    pub state: Option<u8>,
-    /// Of the fault when it was told.
-    pub size: Option<f32>,
-}
-
-impl Finding {
-    pub fn data(cause: Cause, message: String, channels: Vec<String>) -> Self {
-        let severity = Severity::Warning;
-        Self {
-            severity,
-            message,
-            contributors: Vec::new(),
-            component: None,
-            mode: None,
-            cause: Some(cause),
-            channels,
-            is_news: false,
-            blamed: Vec::new(),
-        }
-    }
-}
-
-/// An alarm as it is stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub event: Event,
-    /// The highest severity that its shelf keeps quiet.
-    pub shelf_covers: Option<Severity>,
-    /// Every channel or device named since it became active, so that a flapping one is news only once.
-    pub named: Vec<String>,
-    #[serde(default)]
-    pub blamed: Vec<Blamed>,
-    #[serde(default)]
-    shelf_length: Option<Micros>,
-    /// By the steady clock, as the wall clock may be set back.
-    #[serde(skip)]
-    shelf_ends: Option<Micros>,
-}
-
-impl Record {
-    /// Of an alarm that is known only by its event.
-    pub fn of(event: Event) -> Self {
-        let (named, blamed) = (event.channels.clone(), Vec::new());
-        Self { event, shelf_covers: None, named, blamed, shelf_length: None, shelf_ends: None }
-    }
-
-    /// A store of version 1 has only the event's leading channel to go by.
-    fn blamed(&self) -> Vec<Blamed> {
-        let leader = self.event.contributors.first().filter(|_| self.blamed.is_empty());
-        let leader = leader.map(|part| Blamed {
-            channel: part.channel.clone(),
-            mode: self.event.mode.clone(),
-            state: None,
-            size: None,
-        });
-        self.blamed.iter().cloned().chain(leader).collect()
-    }
-
-    fn lifecycle(&self) -> Lifecycle {
-        let event = &self.event;
-        match event.state {
-            State::Normal => Lifecycle::Normal,
-            State::Unacknowledged => Lifecycle::Unacknowledged(event.severity),
-            State::Acknowledged => Lifecycle::Acknowledged(event.severity),
-            State::Returned => Lifecycle::Returned,
-            State::Shelved => Lifecycle::Shelved {
-                active: event.active.then_some(event.severity),
-                covers: self.shelf_covers.unwrap_or(event.severity),
-                until: event.shelved_until.unwrap_or_default(),
-            },
-        }
-    }
-
-    /// Moves on to a new event, if `input` changes anything.
-    fn apply(&mut self, input: Input, time: Time, ids: &mut Ids) -> Option<&mut Self> {
-        let (lifecycle, change) = self.lifecycle().next(input)?;
-        let event = &mut self.event;
-        let was_active = std::mem::replace(&mut event.active, lifecycle.active().is_some());
-        (event.id, event.time, event.state, event.change) =
-            (ids.next(), time, lifecycle.state(), change);
-        (event.by, event.reason) = (None, None);
-        event.severity = lifecycle.active().unwrap_or(event.severity);
-        (self.shelf_covers, event.shelved_until) = match lifecycle {
-            Lifecycle::Shelved { covers, until, .. } => (Some(covers), Some(until)),
-            _ => (None, None),
-        };
-        if matches!(change, Change::Raised | Change::Escalated | Change::Updated)
-            || event.state == State::Unacknowledged
-        {
-            event.occurrence.clone_from(&event.id);
-        }
-        if event.active && !was_active {
-            event.since = time;
-            self.named.clear();
-        }
-        Some(self)
-    }
-}
-
-#[derive(Debug)]
-struct Ids {
-    prefix: String,
-    issued: u64,
-}
-
-impl Ids {
-    fn next(&mut self) -> String {
-        self.issued += 1;
-        format!("{}-{}", self.prefix, self.issued)
-    }
-}
 
 /// Each method returns the changed record, whose event is to be published.
 #[derive(Debug)]
@@ -168,8 +34,19 @@ impl Book {
         book
     }
 
+    pub fn record(&self, device: &str, kind: Kind) -> Option<&Record> {
+        self.alarms[kind as usize].get(device)
+    }
+
+    /// The alarm that a command names.
+    pub fn occurrence(&self, device: &str, id: &str) -> Result<&Record, String> {
+        let mut records = Kind::ALL.into_iter().filter_map(|kind| self.record(device, kind));
+        let record = records.find(|record| record.event.occurrence == id);
+        record.ok_or_else(|| format!("{id} is not the current occurrence of an alarm of {device}"))
+    }
+
     pub fn latest(&self, device: &str, kind: Kind) -> Option<&Event> {
-        self.alarms[kind as usize].get(device).map(|record| &record.event)
+        self.record(device, kind).map(|record| &record.event)
     }
 
     pub fn active(&self, device: &str, kind: Kind) -> Option<&Event> {
@@ -261,43 +138,100 @@ impl Book {
         command: &Command,
         now: Now,
     ) -> Result<Option<&Record>, String> {
-        let time = self.dated(device, now.wall);
-        let mut records = self.alarms.iter_mut().filter_map(|alarms| alarms.get_mut(device));
-        let record = records
-            .find(|record| record.event.occurrence == command.occurrence)
-            .ok_or_else(|| {
-                format!(
-                    "{} is not the current occurrence of an alarm of {device}",
-                    command.occurrence
-                )
-            })?;
-        let input = match (command.command, command.length) {
-            (Action::Acknowledge, _) => Input::Acknowledge,
-            (Action::Unshelve, _) => Input::Unshelve,
-            (Action::Shelve, Some(length))
-                if (1..=limits::SHELF_DAYS * DAY).contains(&length.0) =>
-            {
-                Input::Shelve {
-                    covers: record
-                        .event
-                        .severity
-                        .max(record.shelf_covers.unwrap_or(Severity::Warning)),
-                    until: now.wall + length.0,
-                }
-            }
-            (Action::Shelve, _) => {
-                return Err(format!(
-                    "shelving needs `for`, of at most {} days",
-                    limits::SHELF_DAYS
-                ));
-            }
+        let record = self.occurrence(device, &command.occurrence)?;
+        let input = match command.command {
+            Action::Acknowledge => Input::Acknowledge,
+            Action::Unshelve => Input::Unshelve,
+            Action::Shelve => Input::Shelve {
+                covers: record.event.severity.max(record.shelf_covers.unwrap_or(Severity::Warning)),
+                until: now.wall + shelf(command.length)?,
+            },
+            Action::Accept => return Err("only a machine's state can be accepted".into()),
         };
-        Ok(record.apply(input, time, &mut self.ids).map(|record| {
-            (record.event.by, record.event.reason) = (command.by.clone(), command.reason.clone());
-            record.shelf_length = command.length.map(|length| length.0);
-            record.shelf_ends = record.shelf_length.map(|length| now.steady + length);
-            &*record
-        }))
+        let kind = record.event.alarm;
+        Ok(self.operate((device, kind), input, &command.signature(), now))
+    }
+
+    /// Begins planned work of this length, or ends it. Gives the alarms that have changed.
+    pub fn maintain(
+        &mut self,
+        device: &str,
+        length: Option<Length>,
+        signature: &Signature,
+        now: Now,
+    ) -> Result<Vec<Record>, String> {
+        let input = match length {
+            Some(_) => Input::Maintain { until: now.wall + shelf(length)? },
+            None if self.is_in_maintenance(device) => Input::Unshelve,
+            None => return Err(format!("{device} is not in maintenance")),
+        };
+        let change = |kind: Kind| {
+            let alarms = &mut self.alarms[kind as usize];
+            let event =
+                &mut alarms.entry(device.into()).or_insert_with(|| blank(device, kind)).event;
+            if !event.active {
+                event.message = if length.is_some() { "in maintenance" } else { "normal" }.into();
+            }
+            self.operate((device, kind), input, signature, now).cloned()
+        };
+        Ok(Kind::ALL.into_iter().filter_map(change).collect())
+    }
+
+    pub fn is_in_maintenance(&self, device: &str) -> bool {
+        Kind::ALL.iter().any(|&kind| self.latest(device, kind).is_some_and(|it| it.maintenance))
+    }
+
+    /// Ends a `condition` alarm whose cause is normal from now on. Gives each step.
+    pub fn accept(&mut self, device: &str, signature: &Signature, now: Now) -> Vec<Record> {
+        let step = |input| self.operate((device, Kind::Condition), input, signature, now).cloned();
+        [Input::Acknowledge, Input::Clear].into_iter().filter_map(step).collect()
+    }
+
+    /// An event that says that a device has another model, and leaves its alarm as it is.
+    pub fn announce_model(
+        &mut self,
+        device: &str,
+        (version, message): (u32, &str),
+        signature: &Signature,
+        now: Now,
+    ) -> Record {
+        let standing = self.record(device, Kind::Condition).cloned();
+        let event = standing.unwrap_or_else(|| blank(device, Kind::Condition)).event;
+        let time = self.dated(device, now.wall);
+        Record::of(Event {
+            id: self.ids.next(),
+            time,
+            since: if event.occurrence.is_empty() { time } else { event.since },
+            change: Change::Model,
+            message: message.into(),
+            contributors: Vec::new(),
+            model_version: Some(version),
+            by: signature.by.clone(),
+            reason: signature.reason.clone(),
+            ..event
+        })
+    }
+
+    fn operate(
+        &mut self,
+        (device, kind): (&str, Kind),
+        input: Input,
+        Signature { by, reason }: &Signature,
+        now: Now,
+    ) -> Option<&Record> {
+        let time = self.dated(device, now.wall);
+        let record =
+            self.alarms[kind as usize].get_mut(device)?.apply(input, time, &mut self.ids)?;
+        (record.event.by, record.event.reason) = (by.clone(), reason.clone());
+        match input {
+            Input::Shelve { until, .. } | Input::Maintain { until } => {
+                (record.shelf_length, record.shelf_ends) =
+                    (Some(until - now.wall), Some(now.steady + (until - now.wall)));
+            }
+            Input::Clear => record.event.message.insert_str(0, "accepted as normal: "),
+            _ => {}
+        }
+        Some(record)
     }
 
     /// A shelf ends by whichever clock gets there first.
@@ -312,14 +246,11 @@ impl Book {
             }
         }
         for (device, kind) in over {
-            let time = self.dated(&device, now.wall);
-            let record = self.alarms[kind as usize].get_mut(&device);
-            if let Some(record) =
-                record.and_then(|it| it.apply(Input::Unshelve, time, &mut self.ids))
-            {
-                record.event.reason = Some("its time on the shelf ran out".into());
-                changed(record);
-            }
+            let signature =
+                Signature { by: None, reason: Some("its time on the shelf ran out".into()) };
+            self.operate((&device, kind), Input::Unshelve, &signature, now)
+                .into_iter()
+                .for_each(&mut changed);
         }
     }
 
@@ -349,27 +280,7 @@ impl Book {
     }
 }
 
-fn blank(device: &str, alarm: Kind) -> Record {
-    let event = Event {
-        id: String::new(),
-        time: Time::default(),
-        device: device.into(),
-        alarm,
-        active: false,
-        severity: Severity::Warning,
-        state: State::Normal,
-        change: Change::Cleared,
-        occurrence: String::new(),
-        since: Time::default(),
-        message: String::new(),
-        contributors: Vec::new(),
-        component: None,
-        mode: None,
-        cause: None,
-        channels: Vec::new(),
-        shelved_until: None,
-        by: None,
-        reason: None,
-    };
-    Record::of(event)
+fn shelf(length: Option<Length>) -> Result<Micros, String> {
+    let length = length.map(|it| it.0).filter(|it| (1..=limits::SHELF_DAYS * DAY).contains(it));
+    length.ok_or_else(|| format!("shelving needs `for`, of at most {} days", limits::SHELF_DAYS))
 }

@@ -54,6 +54,8 @@ pub enum Change {
     Shelved,
     Unshelved,
     Forgotten,
+    /// The device has another model. The alarm itself is as it was.
+    Model,
 }
 
 /// Why a `data` alarm stands.
@@ -71,11 +73,20 @@ pub enum Cause {
     OutOfOrder,
     OutsideContext,
     NoModel,
+    Unfit,
     NoMatch,
     Refused,
     Broker,
     Store,
     Overload,
+    Notify,
+}
+
+impl Cause {
+    /// Whether it comes of a state of the machine that the model can learn.
+    pub fn is_acceptable(self) -> bool {
+        matches!(self, Self::UnknownMode | Self::OutsideContext)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,9 +136,29 @@ pub struct Event {
     pub channels: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shelved_until: Option<Time>,
+    /// Its shelf is for planned work, and no news ends it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub maintenance: bool,
+    /// The version that has come into force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_version: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Event {
+    /// Whether it is a call that no shelf keeps quiet.
+    pub fn annunciates(&self) -> bool {
+        self.occurrence == self.id && self.state == State::Unacknowledged
+    }
+}
+
+/// Who did something, and why.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub by: Option<String>,
     pub reason: Option<String>,
 }
 
@@ -138,6 +169,7 @@ pub enum Action {
     Acknowledge,
     Shelve,
     Unshelve,
+    Accept,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,4 +184,10 @@ pub struct Command {
     pub by: Option<String>,
     #[serde(default)]
     pub reason: Option<String>,
+}
+
+impl Command {
+    pub fn signature(&self) -> Signature {
+        Signature { by: self.by.clone(), reason: self.reason.clone() }
+    }
 }

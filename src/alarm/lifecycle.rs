@@ -19,6 +19,11 @@ pub enum Lifecycle {
         covers: Severity,
         until: Time,
     },
+    /// Everything stays quiet until `until`.
+    InMaintenance {
+        active: Option<Severity>,
+        until: Time,
+    },
 }
 
 /// The name of a lifecycle's state in events.
@@ -46,6 +51,9 @@ pub enum Input {
         covers: Severity,
         until: Time,
     },
+    Maintain {
+        until: Time,
+    },
     Unshelve,
 }
 
@@ -53,7 +61,7 @@ impl Lifecycle {
     pub fn active(self) -> Option<Severity> {
         match self {
             Self::Unacknowledged(severity) | Self::Acknowledged(severity) => Some(severity),
-            Self::Shelved { active, .. } => active,
+            Self::Shelved { active, .. } | Self::InMaintenance { active, .. } => active,
             Self::Normal | Self::Returned => None,
         }
     }
@@ -64,13 +72,20 @@ impl Lifecycle {
             Self::Unacknowledged(_) => State::Unacknowledged,
             Self::Acknowledged(_) => State::Acknowledged,
             Self::Returned => State::Returned,
-            Self::Shelved { .. } => State::Shelved,
+            Self::Shelved { .. } | Self::InMaintenance { .. } => State::Shelved,
         }
+    }
+
+    fn on_the_shelf(mut self, severity: Option<Severity>) -> Self {
+        if let Self::Shelved { active, .. } | Self::InMaintenance { active, .. } = &mut self {
+            *active = severity;
+        }
+        self
     }
 
     /// The next state and the name of the change, or nothing if `input` changes nothing.
     pub fn next(self, input: Input) -> Option<(Self, Change)> {
-        use Lifecycle::{Acknowledged, Normal, Returned, Shelved, Unacknowledged};
+        use Lifecycle::{Acknowledged, InMaintenance, Normal, Returned, Shelved, Unacknowledged};
         Some(match (self, input) {
             (Normal | Returned, Input::Raise { severity, .. }) => {
                 (Unacknowledged(severity), Change::Raised)
@@ -91,34 +106,44 @@ impl Lifecycle {
                 };
                 (Unacknowledged(Severity::Alarm), change)
             }
-            (Shelved { active, covers, until }, Input::Raise { severity, news }) => {
+            (
+                Shelved { active, .. } | InMaintenance { active, .. },
+                Input::Raise { severity, news },
+            ) => {
                 let change = match active {
                     None => Change::Raised,
                     Some(old) if severity > old => Change::Escalated,
                     Some(_) if news => Change::Updated,
                     Some(_) => return None,
                 };
-                (Shelved { active: active.max(Some(severity)), covers, until }, change)
+                (self.on_the_shelf(active.max(Some(severity))), change)
             }
 
             (Unacknowledged(_), Input::Clear) => (Returned, Change::Cleared),
             (Acknowledged(_), Input::Clear) => (Normal, Change::Cleared),
-            (Shelved { active: Some(_), covers, until }, Input::Clear) => {
-                (Shelved { active: None, covers, until }, Change::Cleared)
+            (Shelved { active, .. } | InMaintenance { active, .. }, Input::Clear) => {
+                active.map(|_| (self.on_the_shelf(None), Change::Cleared))?
             }
-            (Normal | Returned | Shelved { active: None, .. }, Input::Clear) => return None,
+            (Normal | Returned, Input::Clear) => return None,
 
             (Unacknowledged(severity), Input::Acknowledge) => {
                 (Acknowledged(severity), Change::Acknowledged)
             }
             (Returned, Input::Acknowledge) => (Normal, Change::Acknowledged),
-            (Normal | Acknowledged(_) | Shelved { .. }, Input::Acknowledge) => return None,
+            (
+                Normal | Acknowledged(_) | Shelved { .. } | InMaintenance { .. },
+                Input::Acknowledge,
+            ) => return None,
 
             (_, Input::Shelve { covers, until }) => {
                 (Shelved { active: self.active(), covers, until }, Change::Shelved)
             }
 
-            (Shelved { active, .. }, Input::Unshelve) => {
+            (_, Input::Maintain { until }) => {
+                (InMaintenance { active: self.active(), until }, Change::Shelved)
+            }
+
+            (Shelved { active, .. } | InMaintenance { active, .. }, Input::Unshelve) => {
                 (active.map_or(Normal, Unacknowledged), Change::Unshelved)
             }
             (Normal | Unacknowledged(_) | Acknowledged(_) | Returned, Input::Unshelve) => {

@@ -4,8 +4,10 @@ mod book;
 mod damper;
 mod event;
 mod lifecycle;
+mod record;
 
-pub use book::{Blamed, Book, Finding, Record};
+pub use book::Book;
 pub use damper::Damper;
-pub use event::{Action, Cause, Change, Command, Component, Contributor, Event, Kind};
+pub use event::{Action, Cause, Change, Command, Component, Contributor, Event, Kind, Signature};
 pub use lifecycle::{Lifecycle, State};
+pub use record::{Blamed, Finding, Record};

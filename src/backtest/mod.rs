@@ -1,6 +1,7 @@
 //! Runs a history through the daemon's engine, in virtual time.
 
 mod labels;
+mod operator;
 mod scores;
 mod timeline;
 mod track;
@@ -20,7 +21,8 @@ use crate::{
     engine::{Models, Monitor, Profile},
     history::{self, Error, Kind, Options, Progress, playback::Playback},
     names::list,
-    rows::{align::Frame, series::Series},
+    rows::{align::Frame, choices::RowChoices, series::Series},
+    time::Length,
 };
 
 /// Where to write what a backtest sees.
@@ -30,6 +32,8 @@ pub struct Outputs<'a> {
     pub events: Option<&'a Path>,
     /// Whether to keep what a report draws.
     pub charts: bool,
+    /// How long a call stands before it is accepted.
+    pub accept_after: Option<Length>,
 }
 
 /// What to watch a history with.
@@ -114,7 +118,10 @@ fn load(
             let sources: Vec<_> = monitor.decoders.iter().map(|it| it.source().clone()).collect();
             let options = Options {
                 target: Some(target.clone()),
-                mode_channel: target.operation.mode.as_ref().map(|mode| mode.channel.clone()),
+                rows: RowChoices {
+                    mode_channel: target.operation.mode.as_ref().map(|mode| mode.channel.clone()),
+                    ..RowChoices::default()
+                },
                 wav_scale: target.trained.wav_scale,
                 sources: Some(sources).filter(|sources| !sources.is_empty()),
                 ..options.clone()

@@ -13,17 +13,18 @@ use serde::Serialize;
 use super::{
     Outputs,
     labels::{self, Tally},
+    operator::Operator,
     scores::Scores,
     timeline::Timeline,
 };
 use crate::{
     alarm::{Change, Contributor, Kind, Record},
     detect::Severity,
-    engine::{Loss, Output, Sample, Scored, health},
-    history::Error,
+    engine::{Engine, Kept, Loss, Output, Sample, Scored, health},
+    history::{Error, playback::Audience},
     rows::align::GAP_PERIODS,
     rows::channel::ChannelKind,
-    time::{Micros, Time},
+    time::{Micros, Now, Time},
 };
 
 /// Points over all devices that a report can draw at once.
@@ -81,6 +82,8 @@ pub struct Track {
     pub watched: Micros,
     pub episodes: Vec<Episode>,
     pub outages: Vec<Outage>,
+    /// When its state was accepted, and what that changed.
+    pub accepted: Vec<(Time, String)>,
     pub timeline: Timeline,
     last_scored: Option<Time>,
     severity: Option<Severity>,
@@ -92,6 +95,7 @@ pub struct Observer {
     scores: Option<(Scores, PathBuf)>,
     events: Option<(BufWriter<File>, PathBuf)>,
     charts: bool,
+    operator: Option<Operator>,
     spectra: usize,
     tally: Tally,
     faulty: bool,
@@ -125,6 +129,7 @@ impl Observer {
             scores: open(outputs.scores, Scores::create)?,
             events: open(outputs.events, |path| File::create(path).map(BufWriter::new))?,
             charts: outputs.charts,
+            operator: outputs.accept_after.map(Operator::new),
             spectra: 0,
             tally: Tally::default(),
             faulty: false,
@@ -185,7 +190,22 @@ fn spectrum(scored: &Scored<'_>) -> Option<Spectrum> {
     })
 }
 
+impl Audience for Observer {
+    fn act(&mut self, engine: &mut Engine, now: Now) {
+        let Some(mut operator) = self.operator.take() else { return };
+        let changes = operator.act(engine, now, self);
+        self.operator = Some(operator);
+        for (device, change) in changes {
+            engine.upkeep(now, self).change_model(&device, change);
+        }
+    }
+}
+
 impl Output for Observer {
+    fn keep(&mut self, kept: Kept<'_>) {
+        self.operator.iter_mut().for_each(|operator| operator.keep(kept));
+    }
+
     fn event(&mut self, record: &Record) {
         let event = &record.event;
         if let Some((file, path)) = &mut self.events
@@ -197,6 +217,10 @@ impl Output for Observer {
         }
         let track = track(&mut self.tracks, &event.device);
         let message = event.message.clone();
+        if event.change == Change::Model {
+            return track.accepted.push((event.time, message));
+        }
+        self.operator.iter_mut().for_each(|operator| operator.see(event));
         if event.alarm == Kind::Data {
             track
                 .outages
@@ -212,6 +236,7 @@ impl Output for Observer {
         }
         let alarm = (event.severity == Severity::Alarm).then_some(event.time);
         match track.episodes.last_mut().filter(|episode| episode.end.is_none()) {
+            Some(_) if event.change == Change::Acknowledged => {}
             Some(open) if event.active => {
                 let is_escalation = event.change == Change::Escalated;
                 open.alarm = open.alarm.or(alarm);

@@ -29,6 +29,11 @@ pub fn run(path: &Path) -> Result<()> {
             ),
             ref profiles => count(profiles.len(), "model"),
         };
+        let learns = monitor
+            .course
+            .iter()
+            .map(|it| format!("; a device without one learns for {}", Length(it.length)));
+        let models = models + &learns.collect::<String>();
         say(format!("  {}: {}; {models}", monitor.name, list(&topics)))?;
         doubts(monitor).iter().try_for_each(|doubt| say(format!("    ! {doubt}")))?;
     }
@@ -48,6 +53,7 @@ fn doubts(monitor: &Monitor) -> Vec<String> {
     });
     let renamed = monitor.decoders.iter().flat_map(|decoder| decoder.source().rename.values());
     let unused = renamed
+        .filter(|_| monitor.course.is_none())
         .filter(|name| !profiles.iter().any(|profile| profile.inputs.sources().contains(name)));
     hasty
         .into_iter()

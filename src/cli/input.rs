@@ -37,11 +37,7 @@ impl Zone {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Reading history")]
-pub struct Input {
-    /// CSV files, recordings, WAV files, or folders of them
-    #[arg(required = true, value_name = "INPUT", help_heading = None)]
-    inputs: Vec<PathBuf>,
+pub struct Period {
     /// Leave out what is before this time
     #[arg(long, value_name = "TIME")]
     from: Option<String>,
@@ -51,6 +47,38 @@ pub struct Input {
     /// Leave out a period; may be repeated
     #[arg(long, value_name = "FROM..TO")]
     exclude: Vec<String>,
+}
+
+impl Period {
+    pub fn window(&self, zone: &TimeZone) -> Result<Window> {
+        let time = |text: &str| Time::parse(text, zone).map_err(|why| anyhow!(why));
+        let period = |text: &String| {
+            let (from, to) = text
+                .split_once("..")
+                .context("--exclude takes two times, as in 2027-01-05..2027-01-07T12:00")?;
+            let period = [time(from)?, time(to)?];
+            if period[0] < period[1] {
+                Ok(period)
+            } else {
+                Err(anyhow!("--exclude {text} ends before it begins"))
+            }
+        };
+        Ok(Window {
+            from: self.from.as_deref().map(time).transpose()?,
+            to: self.to.as_deref().map(time).transpose()?,
+            excluded: self.exclude.iter().map(period).collect::<Result<_>>()?,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading history")]
+pub struct Input {
+    /// CSV files, recordings, WAV files, or folders of them
+    #[arg(required = true, value_name = "INPUT", help_heading = None)]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    period: Period,
     /// Use only this device
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
@@ -83,29 +111,13 @@ impl Input {
 
     pub fn options(&self) -> Result<Options> {
         let zone = self.zone.get();
-        let time = |text: &str| Time::parse(text, &zone).map_err(|why| anyhow!(why));
-        let period = |text: &String| {
-            let (from, to) = text
-                .split_once("..")
-                .context("--exclude takes two times, as in 2027-01-05..2027-01-07T12:00")?;
-            let period = [time(from)?, time(to)?];
-            if period[0] < period[1] {
-                Ok(period)
-            } else {
-                Err(anyhow!("--exclude {text} ends before it begins"))
-            }
-        };
         let pair = |text: &String| {
             text.rsplit_once('=')
                 .map(|(old, new)| (old.into(), new.into()))
                 .context("--rename takes OLD=NEW")
         };
         Ok(Options {
-            window: Window {
-                from: self.from.as_deref().map(time).transpose()?,
-                to: self.to.as_deref().map(time).transpose()?,
-                excluded: self.exclude.iter().map(period).collect::<Result<_>>()?,
-            },
+            window: self.period.window(&zone)?,
             date_order: self.date_order.map(|order| {
                 if matches!(order, Order::Dmy) {
                     DateOrder::DayFirst

@@ -6,12 +6,16 @@ mod decode;
 mod demo;
 mod input;
 mod inspect;
+mod lesson;
 mod listen;
+mod notify;
 mod operate;
 mod record;
 mod replay;
 mod run;
+mod state;
 mod train;
+mod upkeep;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -60,10 +64,28 @@ enum Verb {
     Status(operate::Status),
     /// Acknowledge an alarm
     Ack(operate::Target),
-    /// Keep an alarm quiet for a time
+    /// Keep an alarm quiet for a time; without an alarm, the same as `maintenance`
     Shelve(operate::Shelve),
     /// Take an alarm off the shelf
     Unshelve(operate::Target),
+    /// Keep a device quiet during planned work
+    Maintenance(upkeep::Maintenance),
+    /// Take a machine's present state as normal
+    Accept(upkeep::Accept),
+    /// Go back to a device's model before
+    Rollback(upkeep::Rollback),
+    /// List the models that the gateway has made for a device
+    Models(upkeep::Models),
+    /// Write the samples that the gateway has kept of a device
+    Export(state::Export),
+    /// Copy the alarms, the journal, the gateway's models and its archive into a new folder
+    Backup(state::Backup),
+    /// Put a backup in place, while the daemon is stopped
+    Restore(state::Backup),
+    /// Send a test message to each webhook
+    Notify(ConfigFile),
+    #[command(hide = true)]
+    Lesson,
     /// Drop a device that is gone for good, with its alarms
     Forget(operate::Forget),
     /// List past events, and who did what
@@ -131,6 +153,15 @@ fn dispatch(verb: Verb) -> Result<()> {
         Verb::Ack(target) => target.command(Action::Acknowledge, None),
         Verb::Shelve(arguments) => arguments.run(),
         Verb::Unshelve(target) => target.command(Action::Unshelve, None),
+        Verb::Maintenance(arguments) => arguments.run(),
+        Verb::Accept(arguments) => arguments.run(),
+        Verb::Rollback(arguments) => arguments.run(),
+        Verb::Models(arguments) => arguments.run(),
+        Verb::Export(arguments) => arguments.run(),
+        Verb::Backup(arguments) => arguments.make(),
+        Verb::Restore(arguments) => arguments.restore(),
+        Verb::Notify(file) => notify::run(&file.config),
+        Verb::Lesson => lesson::run(),
         Verb::Forget(arguments) => arguments.run(),
         Verb::Journal(arguments) => arguments.run(),
         Verb::Completions { shell } => {

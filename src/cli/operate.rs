@@ -5,13 +5,13 @@ use jiff::tz::TimeZone;
 
 use super::{ConfigFile, say_json, say_line};
 use crate::{
-    alarm::{Action, Command, Event, Kind, State},
+    alarm::{Action, Command, Event, Kind, Signature, State},
     config,
     daemon::{
         control,
         messages::{Query, Response},
     },
-    engine::{Snapshot, Standing},
+    engine::{DeviceStatus, Snapshot, Standing},
     names::{closest, count},
     report::local,
     store,
@@ -19,7 +19,7 @@ use crate::{
 };
 
 impl ConfigFile {
-    fn call(&self, query: &Query) -> Result<Response> {
+    pub(super) fn call(&self, query: &Query) -> Result<Response> {
         let folder = config::load_state_dir(&self.config)?;
         match control::call(&folder, query).with_context(|| {
             format!(
@@ -45,22 +45,29 @@ fn word(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default().trim_matches('"').into()
 }
 
+pub fn signed_by(Signature { by, reason }: &Signature) -> String {
+    let by = by.iter().map(|by| format!(" by {by}"));
+    by.chain(reason.iter().map(|reason| format!(" ({reason})"))).collect()
+}
+
 fn describe(event: &Event, zone: &TimeZone) -> String {
-    let what = if event.alarm == Kind::Data { "data fault".into() } else { word(&event.severity) };
+    let signed = signed_by(&Signature { by: event.by.clone(), reason: event.reason.clone() });
+    if let Some(version) = event.model_version {
+        return format!("version {version}{signed}: {}", event.message);
+    }
+    let what = match event.alarm {
+        _ if event.maintenance && !event.active => event.alarm.name().into(),
+        Kind::Data => "data fault".into(),
+        Kind::Condition => word(&event.severity),
+    };
     let until = event
         .shelved_until
         .map(|until| format!(" until {}", local(until, zone)))
         .unwrap_or_default();
-    let by = event
-        .by
-        .as_ref()
-        .map(|by| match word(&event.change) {
-            done if done == word(&event.state) => format!(" by {by}"),
-            done => format!(", {done} by {by}"),
-        })
-        .unwrap_or_default();
-    let reason = event.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    format!("{what}, {}{until}{by}{reason}: {}", word(&event.state), event.message)
+    let (change, state) = (word(&event.change), word(&event.state));
+    let done =
+        if event.by.is_some() && change != state { format!(", {change}") } else { String::new() };
+    format!("{what}, {state}{until}{done}{signed}: {}", event.message)
 }
 
 #[derive(clap::Args)]
@@ -107,11 +114,15 @@ impl Status {
             };
             let health =
                 device.health.map(|health| format!("  health {health:3}")).unwrap_or_default();
+            let progress = device.learning.map_or(String::new(), |share| {
+                let name = if device.standing == Standing::Learning { "" } else { " learning" };
+                format!("{name} {:.0}%", (100.0 * share).floor())
+            });
             let last = device
                 .time
                 .map(|time| format!("  last sample {}", local(time, &zone)))
                 .unwrap_or_default();
-            say_line(format!("{:width$}  {standing:8}{health}{last}", device.name))?;
+            say_line(format!("{:width$}  {standing:8}{health}{progress}{last}", device.name))?;
             device.alarms.iter().try_for_each(detail)?;
         }
         Ok(())
@@ -138,58 +149,93 @@ impl Operator {
     }
 }
 
+/// A device, and who acts on it.
 #[derive(clap::Args)]
-pub struct Target {
+pub struct Signed {
     /// As `status` shows it
-    device: String,
-    /// Which of its alarms, if both could be meant
-    #[arg(value_enum)]
-    alarm: Option<Kind>,
-    /// Act only if this is still the alarm's occurrence [default: the present one]
-    #[arg(long, value_name = "ID")]
-    occurrence: Option<String>,
+    pub device: String,
     /// Why, for the journal
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
     operator: Operator,
     #[command(flatten)]
-    file: ConfigFile,
+    pub file: ConfigFile,
+}
+
+impl Signed {
+    pub fn signature(&self) -> Signature {
+        Signature { by: self.operator.name(), reason: self.reason.clone() }
+    }
+
+    /// Begins maintenance of this length, or ends it.
+    pub fn maintain(&self, length: Option<Length>) -> Result<()> {
+        self.file.call(&Query::Maintain {
+            device: self.device.clone(),
+            length,
+            signature: self.signature(),
+        })?;
+        Ok(say_line(match length {
+            Some(length) => {
+                format!("{} is in maintenance for {length}, and calls nobody.", self.device)
+            }
+            None => format!("{} is back in service.", self.device),
+        })?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[command(flatten)]
+    signed: Signed,
+    /// Which of its alarms, if both could be meant
+    #[arg(value_enum)]
+    alarm: Option<Kind>,
+    /// Act only if this is still the alarm's occurrence [default: the present one]
+    #[arg(long, value_name = "ID")]
+    occurrence: Option<String>,
 }
 
 impl Target {
     pub fn command(&self, command: Action, length: Option<Length>) -> Result<()> {
-        let occurrence =
-            self.occurrence.clone().map_or_else(|| self.present_occurrence(command), Ok)?;
-        let command = Command {
-            command,
-            occurrence,
-            length,
-            by: self.operator.name(),
-            reason: self.reason.clone(),
+        let Signed { device, file, .. } = &self.signed;
+        let snapshot = file.snapshot()?;
+        let status = snapshot.devices.iter().find(|it| it.name == *device);
+        // With no alarm to name, the shelf is for the whole device.
+        let is_whole = |status: &DeviceStatus| match command {
+            Action::Shelve => status.alarms.iter().all(|event| event.maintenance),
+            Action::Unshelve => status.standing == Standing::Maintenance,
+            Action::Acknowledge | Action::Accept => false,
         };
-        Ok(say_line(
-            match self.file.call(&Query::Command { device: self.device.clone(), command })? {
-                Response::Done(Some(event)) => {
-                    format!("{}: {}", event.device, describe(&event, &TimeZone::system()))
-                }
-                _ => "That had been done already.".into(),
-            },
-        )?)
+        if self.alarm.is_none() && self.occurrence.is_none() && status.is_some_and(is_whole) {
+            return self.signed.maintain(length);
+        }
+        let occurrence = self
+            .occurrence
+            .clone()
+            .map_or_else(|| self.present_occurrence(command, &snapshot), Ok)?;
+        let Signature { by, reason } = self.signed.signature();
+        let command = Command { command, occurrence, length, by, reason };
+        Ok(say_line(match file.call(&Query::Command { device: device.clone(), command })? {
+            Response::Done(Some(event)) => {
+                format!("{}: {}", event.device, describe(&event, &TimeZone::system()))
+            }
+            _ => "That had been done already.".into(),
+        })?)
     }
 
-    fn present_occurrence(&self, action: Action) -> Result<String> {
-        let snapshot = self.file.snapshot()?;
+    fn present_occurrence(&self, action: Action, snapshot: &Snapshot) -> Result<String> {
+        let device = &self.signed.device;
         let all = || {
             snapshot.system.iter().chain(snapshot.devices.iter().flat_map(|device| &device.alarms))
         };
         let fits = |event: &&Event| match action {
             Action::Acknowledge => matches!(event.state, State::Unacknowledged | State::Returned),
-            Action::Shelve => true,
+            Action::Shelve | Action::Accept => true,
             Action::Unshelve => event.state == State::Shelved,
         };
         let own = all().filter(|event| {
-            event.device == self.device && self.alarm.is_none_or(|kind| kind == event.alarm)
+            event.device == *device && self.alarm.is_none_or(|kind| kind == event.alarm)
         });
         let names = || {
             snapshot
@@ -200,23 +246,23 @@ impl Target {
         };
         match own.filter(fits).collect::<Vec<_>>()[..] {
             [event] => Ok(event.occurrence.clone()),
-            [] if names().any(|name| name == self.device) => {
+            [] if names().any(|name| name == *device) => {
                 let state = match action {
                     Action::Acknowledge => "unacknowledged ",
-                    Action::Shelve => "",
+                    Action::Shelve | Action::Accept => "",
                     Action::Unshelve => "shelved ",
                 };
                 let kind = self.alarm.map(|kind| format!("{} ", kind.name())).unwrap_or_default();
-                bail!("{} has no {state}{kind}alarm", self.device)
+                bail!("{} has no {state}{kind}alarm", device)
             }
             [] => bail!(
                 "there is no device {}{}",
-                self.device,
-                closest(&self.device, names())
+                device,
+                closest(device, names())
                     .map(|meant| format!("; did you mean {meant}?"))
                     .unwrap_or_default()
             ),
-            _ => bail!("{} has two alarms; add `condition` or `data`", self.device),
+            _ => bail!("{} has two alarms; add `condition` or `data`", device),
         }
     }
 }

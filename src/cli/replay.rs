@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Also replay with this model, and show the two side by side
     #[arg(long, value_name = "MODEL")]
     compare: Option<PathBuf>,
+    /// As if an operator accepted each call that has stood this long
+    #[arg(long, value_name = "LENGTH")]
+    accept_after: Option<Length>,
     /// What raises a warning
     #[arg(long, value_enum, default_value_t)]
     trend: TrendName,
@@ -92,14 +95,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => models(&subject, &tuning)?,
     };
     let charts = arguments.report.is_some();
-    let backtest = replay(watch, Outputs { scores: written[0], events: written[1], charts })?;
+    let quiet = Outputs { accept_after: arguments.accept_after, ..Outputs::default() };
+    let backtest =
+        replay(watch, Outputs { scores: written[0], events: written[1], charts, ..quiet })?;
     if let Some(path) = &arguments.report {
         write_page(path, backtest_page(&file_name(&subject), &backtest, &options.zone))?;
     }
     Ok(say(match &arguments.compare {
         Some(other) => {
             let names = [&subject, other].map(|path| path.display().to_string());
-            let theirs = replay(models(other, &tuning)?, Outputs::default())?;
+            let theirs = replay(models(other, &tuning)?, quiet)?;
             comparison_text([(&names[0], &backtest), (&names[1], &theirs)], &options.zone)
         }
         None => backtest_text(&backtest, &options.zone),
@@ -110,7 +115,7 @@ fn models(path: &Path, tuning: &Tuning) -> Result<Watch> {
     if !path.to_string_lossy().contains("{device}") {
         return Ok(Watch::Models(Models::Shared(profile(path, tuning.clone())?)));
     }
-    let files = model_file::by_device(path).map_err(|why| anyhow!(why))?.into_iter();
+    let files = model_file::by_device(path, false).map_err(|why| anyhow!(why))?.into_iter();
     let profiles = files.map(|(device, path)| Ok((device, profile(&path, tuning.clone())?)));
     Ok(Watch::Models(Models::ByDevice(profiles.collect::<Result<_>>()?)))
 }

@@ -66,7 +66,15 @@ fn parse_url(url: &str) -> Result<(String, u16, bool), String> {
     }
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+/// The path may be the secret itself, put in the wrong place, so it is never shown.
+pub(super) fn secret(folder: &Path, file: &Path, key: &str, what: &str) -> Result<String, String> {
+    let text = std::fs::read_to_string(folder.join(file)).map_err(|error| {
+        format!("`{key}` is the path of a file with the {what}, from {}: {error}", folder.display())
+    })?;
+    Ok(text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']).into())
+}
+
+pub(super) fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let found =
         CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     match found {
@@ -93,6 +101,14 @@ pub fn certificate_advice(file: &str, host: &str) -> String {
     )
 }
 
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but cross-compiles without CMake"
+)]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
 
 /// Trusts only `authorities` if they are given, else what the system trusts.
@@ -107,13 +123,7 @@ fn tls(
     if roots.is_empty() {
         return Err("there is no certificate authority to trust; set `ca_file`".into());
     }
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but cross-compiles without CMake"
-    )]
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let builder = builder
+    let builder = ClientConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?
         .with_root_certificates(roots);
@@ -160,22 +170,14 @@ impl Endpoint {
         });
         let path = |file: &Spanned<PathBuf>| folder.join(file.get_ref());
         let password = mqtt.password_file.as_ref().and_then(|file| {
-            // It may be the password itself, so it is never shown.
-            let text = std::fs::read_to_string(path(file)).map_err(|error| {
-                format!(
-                    "`password_file` is the path of a file with the password, from {}: {error}",
-                    folder.display()
-                )
-            });
+            let text = secret(folder, file.get_ref(), "password_file", "password");
             let text = text.and_then(|text| {
                 mqtt.username
                     .as_ref()
                     .map(|_| text)
                     .ok_or("`password_file` needs `username`".into())
             });
-            faults.ok(file.span(), text).map(|text| {
-                text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']).to_string()
-            })
+            faults.ok(file.span(), text)
         });
         let authorities =
             mqtt.ca_file.as_ref().map(|file| faults.ok(file.span(), certificates(&path(file))));

@@ -53,6 +53,11 @@ fn without_secrets(text: &str) -> String {
     let hide = |line: &str| {
         let lower = line.to_ascii_lowercase();
         let in_url = line.find("://").map(|at| at + 3).zip(line.rfind('@'));
+        // A webhook's URL is its password.
+        let web = ["http://", "https://"]
+            .iter()
+            .filter_map(|start| Some(lower.find(start)? + start.len()));
+        let web = web.map(|start| (start, line.trim_end().len()));
         let words =
             ["pass", "pwd", "secret", "token"].iter().flat_map(|word| lower.match_indices(word));
         let assigned = words.filter_map(|(at, _)| {
@@ -64,6 +69,7 @@ fn without_secrets(text: &str) -> String {
         });
         match assigned
             .chain(in_url)
+            .chain(web)
             .filter(|(start, end)| start < end)
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
         {

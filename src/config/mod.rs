@@ -3,11 +3,12 @@
 mod endpoint;
 mod faults;
 mod monitor;
+mod notify;
 mod schema;
 
 use std::path::{Path, PathBuf};
 
-pub use endpoint::{Endpoint, certificate_advice};
+pub use endpoint::{Endpoint, certificate_advice, crypto};
 pub use faults::Error;
 pub use monitor::{decoder, time_zone};
 pub use schema::{Http, Sparkplug, TrendName, Version};
@@ -15,8 +16,10 @@ pub use schema::{Http, Sparkplug, TrendName, Version};
 use faults::Faults;
 
 use crate::{
+    archive::Budget,
     decode::Decoder,
     engine::{Monitor, Part, Plan},
+    notify::Receiver,
     time::{MINUTE, Micros},
 };
 
@@ -47,6 +50,8 @@ pub struct Config {
     pub endpoint: Endpoint,
     pub allow_commands: bool,
     pub save_every: Micros,
+    pub archive: Budget,
+    pub receivers: Vec<Receiver>,
     pub plan: Plan,
 }
 
@@ -57,12 +62,22 @@ pub fn load(path: &Path) -> Result<Config, Error> {
             (setup(file, folder, faults), Endpoint::load(&file.mqtt, folder, faults));
         let monitors = monitors(file, folder, faults);
         let sparkplug = &setup.sparkplug;
+        let [disk, writes_a_day] = [file.archive.disk_mb, file.archive.writes_mb_per_day]
+            .map(|it| u64::from(it) * 1_000_000);
+        let archive = Budget { disk, writes_a_day };
+        let learning = monitors.iter().filter_map(|it| Some(it.course.as_ref()?.length)).min();
+        if learning.is_some() && disk.min(writes_a_day) == 0 {
+            faults.add(0..0, "`learn` needs the archive, whose budget is 0");
+        }
+        let receivers = notify::load(&file.notify, folder, faults);
         let plan = Plan {
+            learning_values: archive.learning_values(learning.unwrap_or(0)),
             instance: setup.instance.clone(),
             monitors,
             own_prefix: setup.prefix.clone(),
             own_node: sparkplug.group.clone().zip(sparkplug.node.clone()),
             keeps_recent: setup.http.is_some(),
+            ..Plan::default()
         };
         let save_every = file.save_every.map_or(15 * MINUTE, |length| length.0);
         Some(Config {
@@ -70,14 +85,22 @@ pub fn load(path: &Path) -> Result<Config, Error> {
             endpoint: endpoint?,
             allow_commands: file.mqtt.get_ref().allow_commands,
             save_every,
+            archive,
+            receivers,
             plan,
         })
     })
 }
 
-/// What `run` would watch with. Needs no secrets.
+/// What `run` would watch with, from model files alone. Needs no secrets.
 pub fn load_monitors(path: &Path) -> Result<Vec<Monitor>, Error> {
-    read(path, |file, folder, faults| Some(monitors(file, folder, faults)))
+    let monitors = read(path, |file, folder, faults| Some(monitors(file, folder, faults)))?;
+    Ok(monitors.into_iter().map(|monitor| Monitor { course: None, ..monitor }).collect())
+}
+
+/// The webhooks. Neither the broker's secrets nor the models are needed.
+pub fn load_receivers(path: &Path) -> Result<Vec<Receiver>, Error> {
+    read(path, |file, folder, faults| Some(notify::load(&file.notify, folder, faults)))
 }
 
 fn monitors(file: &schema::File, folder: &Path, faults: &mut Faults) -> Vec<Monitor> {

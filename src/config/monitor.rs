@@ -1,6 +1,10 @@
 //! Checks a `[[monitor]]` section and loads its models.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use jiff::tz::TimeZone;
 use toml::Spanned;
@@ -9,7 +13,7 @@ use super::{faults::Faults, schema, schema::TrendName};
 use crate::{
     decode::{Decoder, Format, Source},
     detect::{PressRule, Settings, Trend},
-    engine::{Models, Monitor, Profile, SYSTEM_MARK, Tuning},
+    engine::{Course, Models, Monitor, Profile, SYSTEM_MARK, Tuning},
     history::model_file,
     limits, names,
     time::{Length, SECOND},
@@ -61,7 +65,7 @@ pub fn load(
 ) -> Option<Monitor> {
     let written = section.get_ref();
     let decoders = decoders(section, faults);
-    for length in [&written.stale_after, &written.forget_after]
+    for length in [&written.stale_after, &written.forget_after, &written.learn]
         .into_iter()
         .flatten()
         .filter(|length| length.get_ref().0 == 0)
@@ -85,45 +89,75 @@ pub fn load(
             .map(|()| Arc::new(profile))
             .map_err(|why| format!("{}: {why}", path.display()))
     };
-    let (model, span) = (folder.join(written.model.get_ref()), written.model.span());
-    let models = match written.model.get_ref().contains("{device}") {
-        true => {
-            let files = faults.ok(span.clone(), model_file::by_device(&model))?;
-            let missing: Vec<&String> =
-                written.devices.iter().filter(|device| !files.contains_key(*device)).collect();
-            if !missing.is_empty() {
-                faults.add(
-                    span.clone(),
-                    format!("there is no model file for {}", names::list(&missing)),
-                );
-            }
-            let wanted = files.into_iter().filter(|(device, _)| {
-                written.devices.is_empty() || written.devices.contains(device)
-            });
-            Models::ByDevice(
-                wanted
-                    .filter_map(|(device, path)| {
-                        Some((device, faults.ok(span.clone(), profile(&path))?))
-                    })
-                    .collect(),
-            )
+    let course = course(written, faults);
+    let models = match &written.model {
+        Some(model) => {
+            let files =
+                faults.ok(model.span(), model_files(written, &folder.join(model.get_ref())))?;
+            let loaded = |(device, path): (_, PathBuf)| {
+                Some((device, faults.ok(model.span(), profile(&path))?))
+            };
+            let mut profiles: BTreeMap<_, _> = files.into_iter().filter_map(loaded).collect();
+            profiles.remove("").map_or(Models::ByDevice(profiles), Models::Shared)
         }
-        false => Models::Shared(faults.ok(span, profile(&model))?),
+        None if course.is_some() || !faults.is_empty() => Models::ByDevice(BTreeMap::new()),
+        None => faults
+            .ok(section.span(), Err("a monitor needs a `model`, or `learn` to make its own"))?,
     };
     Some(Monitor {
         name: written
             .name
             .as_ref()
             .map_or(format!("monitor-{number}"), |name| name.get_ref().clone()),
-        key: format!("{}\n{}", decoders.first()?.source().topic.as_str(), written.model.get_ref()),
+        key: format!(
+            "{}\n{}",
+            decoders.first()?.source().topic.as_str(),
+            written.model.as_ref().map_or("", |it| it.get_ref())
+        ),
         decoders,
         models,
+        tuning,
+        course,
         devices: written.devices.clone(),
         expects: true,
         stale_after: written.stale_after.as_ref().map(|length| length.get_ref().0),
         scores_every: written.scores_every.unwrap_or(SCORES_EVERY).0,
         forget_after: written.forget_after.as_ref().map(|length| length.get_ref().0),
     })
+}
+
+/// By device, or under the empty name if all share one. With `learn`, there need be none.
+fn model_files(
+    written: &schema::Monitor,
+    model: &Path,
+) -> Result<BTreeMap<String, PathBuf>, String> {
+    let (learns, devices) = (written.learn.is_some(), &written.devices);
+    if !written.model.iter().any(|it| it.get_ref().contains("{device}")) {
+        let is_absent = learns && model.try_exists().is_ok_and(|exists| !exists);
+        return Ok((!is_absent).then(|| (String::new(), model.into())).into_iter().collect());
+    }
+    let mut files = model_file::by_device(model, learns)?;
+    files
+        .retain(|device, _| !device.is_empty() && (devices.is_empty() || devices.contains(device)));
+    let missing: Vec<&String> =
+        devices.iter().filter(|it| !learns && !files.contains_key(*it)).collect();
+    match missing.is_empty() {
+        true => Ok(files),
+        false => Err(format!("there is no model file for {}", names::list(&missing))),
+    }
+}
+
+fn course(written: &schema::Monitor, faults: &mut Faults) -> Option<Course> {
+    let mut options = written.train.clone().map(Spanned::into_inner).unwrap_or_default();
+    if let Some(train) = &written.train {
+        let unused = written.learn.as_ref().map(drop).ok_or("`train` is only used with `learn`");
+        faults.ok(train.span(), unused.and(options.check()).map_err(|why| why.replace("--", "")));
+    }
+    // What it is to be watched by, it learns by.
+    options.run_when = written.run_when.clone().or(options.run_when);
+    options.settle = written.settle.or(options.settle);
+    options.error_codes.extend_from_slice(&written.error_codes);
+    Some(Course { length: written.learn.as_ref()?.get_ref().0, rows: options.rows(), options })
 }
 
 fn tuning(written: &schema::Monitor, decoders: &[Decoder], faults: &mut Faults) -> Tuning {

@@ -12,9 +12,10 @@ use crate::{
         mapping::{OneOrMore, Rule},
         topic::Pattern,
     },
-    detect::PressRule,
+    detect::{PressRule, Severity},
     rows::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
+    train::TrainOptions,
 };
 
 #[derive(Deserialize)]
@@ -28,6 +29,37 @@ pub struct File {
     pub sparkplug: Option<Spanned<Sparkplug>>,
     #[serde(default)]
     pub monitor: Vec<Spanned<Monitor>>,
+    #[serde(default)]
+    pub archive: Archive,
+    #[serde(default)]
+    pub notify: Vec<Spanned<Notify>>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Archive {
+    pub disk_mb: u32,
+    pub writes_mb_per_day: u32,
+}
+
+impl Default for Archive {
+    fn default() -> Self {
+        Self { disk_mb: 1000, writes_mb_per_day: 500 }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Notify {
+    pub name: Option<String>,
+    pub url: Option<String>,
+    pub url_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub template: Option<toml::Value>,
+    pub severity: Option<Severity>,
+    #[serde(default)]
+    pub devices: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -98,7 +130,9 @@ pub enum TrendName {
 #[serde(deny_unknown_fields)]
 pub struct Monitor {
     pub name: Option<Spanned<String>>,
-    pub model: Spanned<String>,
+    pub model: Option<Spanned<String>>,
+    pub learn: Option<Spanned<Length>>,
+    pub train: Option<Spanned<TrainOptions>>,
 
     // One source, or several alike, can be written right here.
     #[serde(default)]

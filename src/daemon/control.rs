@@ -25,6 +25,8 @@ use crate::limits;
 const SOCKET: &str = "control.sock";
 const LOOK_AFTER: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
+/// For the requests that read the archive, or train.
+const WORK: Duration = Duration::from_secs(600);
 
 /// A socket's address holds about 100 bytes, which a state folder's path may exceed.
 fn short_path(folder: &File) -> PathBuf {
@@ -72,10 +74,9 @@ impl Home {
                 listener.as_ref().filter(|_| short_path(&self.folder).exists())
             {
                 match timeout(LOOK_AFTER, listener.accept()).await {
-                    Ok(Ok((stream, _))) => drop(tokio::task::spawn_local(timeout(
-                        PATIENCE,
-                        answer(stream, requests.clone()),
-                    ))),
+                    Ok(Ok((stream, _))) => {
+                        drop(tokio::task::spawn_local(answer(stream, requests.clone())))
+                    }
                     Ok(Err(_)) => sleep(LOOK_AFTER / 10).await,
                     Err(_) => {}
                 }
@@ -92,9 +93,8 @@ impl Home {
 
 async fn answer(mut stream: UnixStream, requests: mpsc::Sender<Request>) -> io::Result<()> {
     let mut line = Vec::new();
-    BufReader::new((&mut stream).take(limits::COMMAND_BYTES as u64))
-        .read_until(b'\n', &mut line)
-        .await?;
+    let mut request = BufReader::new((&mut stream).take(limits::COMMAND_BYTES as u64));
+    timeout(PATIENCE, request.read_until(b'\n', &mut line)).await??;
     let response = match serde_json::from_slice(&line) {
         Ok(query) => ask(&requests, |answer| Request::Query(query, answer))
             .await
@@ -104,14 +104,15 @@ async fn answer(mut stream: UnixStream, requests: mpsc::Sender<Request>) -> io::
             limits::COMMAND_BYTES
         )),
     };
-    stream.write_all(&serde_json::to_vec(&response)?).await
+    timeout(PATIENCE, stream.write_all(&serde_json::to_vec(&response)?)).await?
 }
 
 /// Asks the daemon that owns `state_dir`.
 pub fn call(state_dir: &Path, query: &Query) -> io::Result<Response> {
     let folder = File::open(state_dir)?;
     let mut stream = std::os::unix::net::UnixStream::connect(short_path(&folder))?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    let is_work = matches!(query, Query::Accept { .. } | Query::Rollback { .. });
+    stream.set_read_timeout(Some(if is_work { WORK } else { PATIENCE }))?;
     stream.write_all((serde_json::to_string(query)? + "\n").as_bytes())?;
     let mut answer = Vec::new();
     // Closing on a request that was too long resets the connection, after the answer.

@@ -4,18 +4,43 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    alarm::{Command, Event, Record},
+    alarm::{Command, Event, Record, Signature},
     config::{self, Config},
-    engine::{Counts, Detail, Remembered, Snapshot, Standing},
-    time::Time,
+    engine::{Counts, Detail, ModelChange, Remembered, Snapshot, Standing},
+    notify::Receiver,
+    time::{Length, Time},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Query {
     Status,
-    Command { device: String, command: Command },
-    Forget { device: String, by: Option<String> },
+    Command {
+        device: String,
+        command: Command,
+    },
+    Forget {
+        device: String,
+        by: Option<String>,
+    },
+    Accept {
+        device: String,
+        occurrence: Option<String>,
+        signature: Signature,
+    },
+    Rollback {
+        device: String,
+        to: Option<u32>,
+        signature: Signature,
+    },
+    /// Without a length, it ends.
+    Maintain {
+        device: String,
+        length: Option<Length>,
+        signature: Signature,
+    },
+    /// Is answered once the archive has every row so far.
+    Flush,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,7 +49,16 @@ pub enum Response {
     Status(Box<Snapshot>),
     /// With the event that it caused, if any.
     Done(Option<Box<Event>>),
+    /// With the version that is in force, and what has changed.
+    Remodelled(u32, String),
     Refused(String),
+}
+
+/// Who is to hear how the work on a model went.
+pub enum Asker {
+    Local(oneshot::Sender<Response>),
+    Broker,
+    Learning,
 }
 
 /// To the engine's thread.
@@ -34,6 +68,8 @@ pub enum Request {
     Metrics(oneshot::Sender<Metrics>),
     /// A command that came through the broker, for a device.
     Remote(String, Command),
+    /// The work on a device's model is over.
+    Remodelled(String, Box<Result<ModelChange, String>>, Asker),
     Reloaded(Box<Result<Config, config::Error>>),
     Stop,
 }
@@ -60,6 +96,7 @@ pub enum Dispatch {
     Publish(String, Vec<u8>),
     /// Whether samples can arrive. It is repeated as a heartbeat.
     Listening(bool),
+    Receivers(Vec<Receiver>),
     /// To be sent once all before it is committed.
     Answer(oneshot::Sender<Response>, Response),
     Stop,
@@ -87,6 +124,9 @@ pub struct Report {
     pub broker_trouble: Option<String>,
     pub store_trouble: Option<String>,
     pub node_trouble: Option<String>,
+    pub webhook_trouble: Option<String>,
+    pub calls_waiting: u64,
+    pub calls_dropped: u64,
     pub outbox: u64,
     pub confirmed: u64,
     pub refused: u64,
@@ -94,7 +134,17 @@ pub struct Report {
     pub scores_dropped: u64,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct ArchiveReport {
+    pub trouble: Option<String>,
+    /// In bytes.
+    pub held: u64,
+    pub written: u64,
+    pub rows_dropped: u64,
+}
+
 pub struct Metrics {
+    pub archive: ArchiveReport,
     pub counts: Counts,
     pub census: [u64; Standing::ALL.len()],
     pub publisher: Report,

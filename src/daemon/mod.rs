@@ -1,5 +1,6 @@
 //! The daemon. One thread receives and scores, one commits and publishes, one serves the web.
 
+mod archivist;
 mod backlog;
 #[cfg(feature = "demo")]
 pub mod broker;
@@ -16,6 +17,8 @@ mod publisher;
 mod status;
 mod subscriptions;
 mod web;
+pub mod webhooks;
+mod workshop;
 
 use std::{
     cell::RefCell,
@@ -38,6 +41,7 @@ use tracing::warn;
 
 pub use clock::wall_time;
 pub use outlet::rebirth_request;
+pub use workshop::Lesson;
 
 use self::core::Core;
 use crate::{
@@ -123,7 +127,11 @@ impl Daemon {
         let devices = opened.devices.iter().map(|(name, _)| name.clone()).collect();
         // A store that has nothing may be one that was lost.
         let is_new = opened.store.alarms().is_empty() && opened.store.outbox().is_empty();
-        let mut core = Core::new(config, book, opened.devices, endpoint, reports);
+        let (archivist, archive) = archivist::Archivist::start(&setup.state_dir, config.archive)?;
+        let workshop = workshop::Workshop::start(&setup.state_dir, requests.clone())?;
+        let receivers = config.receivers.clone();
+        let mut core =
+            Core::new(config, (book, opened.devices), (archivist, workshop), endpoint, reports);
         if is_new {
             core.note_new_store();
         }
@@ -137,6 +145,7 @@ impl Daemon {
             requests: requests.clone(),
             report,
             devices,
+            receivers,
         };
         let publisher = thread::Builder::new()
             .name("publisher".into())
@@ -159,6 +168,7 @@ impl Daemon {
             spawn_local(keep_time(shared.clone()));
             obey(&shared, inbox, requests, config_path).await?;
             // Blocking here keeps the folder locked, and acknowledges no sample that goes unscored.
+            archive.join().map_err(|_| io::Error::other("the archive failed"))?;
             publisher.join().map_err(|_| io::Error::other("the publisher failed"))?
         })??;
         Ok(())

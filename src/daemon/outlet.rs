@@ -5,22 +5,28 @@ use std::{collections::HashMap, fmt, time::Instant};
 use tracing::{debug, info, warn};
 
 use super::{
+    archivist::Archivist,
     clock::wall_time,
     messages::{Dispatch, Scores},
 };
 use crate::{
-    alarm::Record,
+    alarm::{Kind, Record},
     decode::sparkplug::{Address, payload::Payload},
     detect::ComponentTrace,
-    engine::{Loss, Output, Remembered, Sample, health},
+    engine::{Kept, Loss, Output, Remembered, Sample, health},
     names::printable,
+    time::Time,
+    train::TrainOptions,
 };
 
 const LOG_SPACING_SECONDS: u64 = 10;
 const REBIRTH_SPACING_SECONDS: u64 = 10;
 
-#[derive(Default)]
 pub struct Outlet {
+    pub archivist: Archivist,
+    /// The devices that are to be trained, and those that have been called about, with the times.
+    pub lessons: Vec<(String, Time, TrainOptions)>,
+    pub calls: Vec<(String, Time)>,
     pub pending: Vec<Dispatch>,
     pub requests_rebirth: bool,
     /// When each kind of loss was last logged, and how many have gone unlogged since.
@@ -28,7 +34,22 @@ pub struct Outlet {
     rebirths: HashMap<String, Instant>,
 }
 
+impl Outlet {
+    pub fn new(archivist: Archivist) -> Self {
+        let (lessons, calls, pending, logged, rebirths) = Default::default();
+        Self { archivist, lessons, calls, pending, requests_rebirth: false, logged, rebirths }
+    }
+}
+
 impl Output for Outlet {
+    fn keep(&mut self, kept: Kept<'_>) {
+        self.archivist.keep(kept);
+    }
+
+    fn learned(&mut self, device: &str, since: Time, options: &TrainOptions) {
+        self.lessons.push((device.into(), since, options.clone()));
+    }
+
     fn event(&mut self, record: &Record) {
         let event = &record.event;
         info!(
@@ -42,6 +63,9 @@ impl Output for Outlet {
                 event.message
             ))
         );
+        if event.alarm == Kind::Condition && record.called == Some(event.time) {
+            self.calls.push((event.device.clone(), event.time));
+        }
         self.pending.push(Dispatch::Event(Box::new(record.clone())));
     }
 

@@ -14,10 +14,12 @@ use super::{
     mqtt::{self, Link, Session},
     outbox::Outbox,
     status::{self, Status},
+    webhooks::Webhooks,
 };
 use crate::{
     config::{Endpoint, Setup},
     names::escape,
+    notify::Receiver,
     store::Store,
 };
 
@@ -33,6 +35,7 @@ pub struct Wiring {
     pub report: watch::Sender<Report>,
     /// The devices known at the start.
     pub devices: Vec<String>,
+    pub receivers: Vec<Receiver>,
 }
 
 struct Publisher {
@@ -40,6 +43,7 @@ struct Publisher {
     store: Store,
     outbox: Outbox,
     node: Option<EdgeNode>,
+    webhooks: Webhooks,
     answers: Vec<(oneshot::Sender<Response>, Response)>,
     listening: bool,
     stopping: bool,
@@ -47,7 +51,7 @@ struct Publisher {
     store_trouble: Option<(String, Instant)>,
 }
 
-pub async fn run(store: Store, mut wiring: Wiring) {
+pub async fn run(mut store: Store, mut wiring: Wiring) {
     let setup = wiring.setup;
     let will = status::will(&setup);
     let mut links =
@@ -56,7 +60,10 @@ pub async fn run(store: Store, mut wiring: Wiring) {
         });
     let (node, mut node_links) =
         EdgeNode::start(&setup, wiring.endpoint, wiring.requests, wiring.devices, &store).unzip();
+    let (mut webhooks, mut deliveries) = Webhooks::new();
+    webhooks.set_receivers(wiring.receivers, &mut store);
     let mut publisher = Publisher {
+        webhooks,
         prefix: setup.prefix.clone(),
         store,
         outbox: Outbox::new(setup),
@@ -80,6 +87,7 @@ pub async fn run(store: Store, mut wiring: Wiring) {
             }
             Some(link) = links.recv() => publisher.on_links(link, &mut links),
             Some(link) = async { node_links.as_mut()?.recv().await } => publisher.node.iter_mut().zip([link]).for_each(|(node, link)| node.on_link(link)),
+            Some(outcome) = deliveries.recv() => publisher.webhooks.land(outcome, &mut publisher.store),
             _ = retries.tick() => publisher.outbox.retry(),
             _ = ticks.tick() => {}
         }
@@ -111,6 +119,7 @@ impl Publisher {
             match dispatch {
                 Dispatch::Event(record) => {
                     self.outbox.restate((record.event.device.clone(), record.event.alarm));
+                    self.webhooks.take(&record.event, &mut self.store);
                     self.store.record(*record);
                 }
                 Dispatch::Scores(scores) => {
@@ -127,6 +136,7 @@ impl Publisher {
                     self.outbox.beat(&self.store)
                 }
                 Dispatch::Listening(listening) => self.listening = listening,
+                Dispatch::Receivers(all) => self.webhooks.set_receivers(all, &mut self.store),
                 Dispatch::Answer(to, response) => self.answers.push((to, response)),
                 Dispatch::Stop => (self.stopping, self.listening) = (true, false),
             }
@@ -155,6 +165,7 @@ impl Publisher {
             .set_status(Status { online: self.listening, durable: self.store_trouble.is_none() });
         self.outbox.pump(&mut self.store);
         self.node.iter_mut().for_each(EdgeNode::pump);
+        self.webhooks.pump(&self.store);
         self.answers.drain(..).for_each(|(to, response)| _ = to.send(response));
     }
 
@@ -164,6 +175,9 @@ impl Publisher {
             broker_trouble: self.outbox.trouble(),
             node_trouble: self.node.as_ref().and_then(EdgeNode::trouble),
             store_trouble: self.store_trouble.as_ref().map(|(why, _)| why.clone()),
+            webhook_trouble: self.webhooks.trouble(),
+            calls_waiting: self.store.calls.count() as u64,
+            calls_dropped: self.store.calls.dropped,
             outbox: self.store.outbox().len() as u64,
             confirmed: self.outbox.confirmed,
             refused: self.outbox.refused,

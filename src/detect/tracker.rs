@@ -39,6 +39,17 @@ pub struct Scratch {
     ratios: Ratios,
 }
 
+impl Scratch {
+    /// The channels that are known in the row just scored, each with its value and the expected one.
+    pub fn readings(&self, detector: &Detector) -> impl Iterator<Item = (usize, [f64; 2])> {
+        let (row, channels) = (&self.row, detector.model.expectation.channels.iter().enumerate());
+        channels.filter(|(at, _)| row.known.as_flattened()[*at] > 0.0).map(|(at, channel)| {
+            let levels = [&row.levels, &row.residuals.expected].map(|it| it.as_flattened()[at]);
+            (at, levels.map(|level| channel.scale.reading(level)))
+        })
+    }
+}
+
 /// One for each device. It must always be used with the detector that it was made for.
 pub struct Tracker {
     sensors: Box<[Sensor]>,

@@ -1,8 +1,8 @@
 //! What all devices share, lent to one of them for one step.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
-use super::{Counts, Loss, Output};
+use super::{Counts, Loss, Output, OwnModel};
 use crate::{
     alarm::{Book, Damper, Finding, Kind, Record},
     detect::Scratch,
@@ -21,6 +21,10 @@ pub struct Shared {
     /// A frame's values without its error codes.
     pub masked: Vec<f64>,
     pub keeps_recent: bool,
+    pub own_models: HashMap<String, OwnModel>,
+    /// The values that the archive has room for: for all the devices that learn, and for each.
+    pub learning_room: usize,
+    pub learning_values: usize,
 }
 
 impl Shared {
@@ -34,6 +38,9 @@ impl Shared {
             picked: Vec::new(),
             masked: Vec::new(),
             keeps_recent: false,
+            own_models: HashMap::new(),
+            learning_room: 0,
+            learning_values: 0,
         }
     }
 }
@@ -81,13 +88,17 @@ impl Context<'_> {
         }
     }
 
+    pub fn publish(&mut self, record: &Record) {
+        self.shared.counts.events += 1;
+        self.out.event(record);
+    }
+
     pub fn forget(&mut self, device: &str, by: Option<&str>) {
         let mut time = self.now.wall;
         for kind in Kind::ALL {
             if let Some(record) = self.shared.book.forget(device, kind, time, by) {
                 time = record.event.time;
-                self.shared.counts.events += 1;
-                self.out.event(&record);
+                self.publish(&record);
             }
         }
         self.shared.damper.forget(device);

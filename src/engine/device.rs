@@ -9,10 +9,12 @@ use super::{
     context::Context,
     coverage::{Coverage, State},
     judge::Judge,
+    learning::{Learning, Progress},
     pipeline::{Pipeline, Receipt, Rejection},
 };
 use crate::{
     alarm::{Cause, Finding, Kind},
+    decode::{Batch, Reading, Source},
     detect::Memory,
     rows::operation::Phase,
     time::{MINUTE, Micros, SECOND},
@@ -34,6 +36,8 @@ pub struct Remembered {
     pub fingerprint: u64,
     /// For each mode.
     pub averages: Vec<Option<Memory>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learning: Option<Progress>,
 }
 
 pub struct Device {
@@ -48,6 +52,7 @@ pub struct Device {
     pub coverage: Coverage,
     /// Absent without a monitor or a model.
     pub pipeline: Option<Pipeline>,
+    pub learning: Option<Box<Learning>>,
 }
 
 impl Device {
@@ -62,14 +67,50 @@ impl Device {
     /// Puts it under the monitor at `index`, or under none, keeping what can be kept.
     pub fn attach(&mut self, monitor: Option<(usize, &Monitor)>, context: &mut Context<'_>) {
         self.monitor = monitor.map(|(index, _)| index);
-        let judge = monitor.and_then(|(_, monitor)| {
-            let profile = monitor.profile(&self.name)?.clone();
-            Some(Judge::new(self.name.clone(), profile, monitor.scores_every, &context.shared.book))
+        let own = context.shared.own_models.get(&*self.name);
+        let profile = monitor.and_then(|(_, monitor)| monitor.in_force(&self.name, own));
+        let learns = profile.is_none() && monitor.is_some_and(|it| it.1.course.is_some());
+        // A new configuration may have other ideas of its rows, so they are surveyed anew.
+        let progress = self.learning.take().map(|learning| learning.progress);
+        self.learning = learns.then(|| Box::new(Learning::new(progress.unwrap_or_default())));
+        self.judge_by(profile.zip(monitor.map(|it| it.1)), context);
+    }
+
+    fn judge_by(&mut self, profile: Option<(Arc<Profile>, &Monitor)>, context: &mut Context<'_>) {
+        let judge = profile.map(|(profile, monitor)| {
+            Judge::new(self.name.clone(), profile, monitor.scores_every, &context.shared.book)
         });
         self.pipeline = match (self.pipeline.take(), judge) {
             (Some(pipeline), Some(judge)) => Some(pipeline.replace_judge(judge, context)),
             (_, judge) => judge.map(Pipeline::new),
         };
+    }
+
+    /// Looks for new channels in a message, if it is learning.
+    pub fn survey(
+        &mut self,
+        message: (&[Reading], &Batch),
+        (monitor, source): (&Monitor, &Source),
+        context: &mut Context<'_>,
+    ) -> Result<(), String> {
+        let Some((learning, course)) = self.learning.as_mut().zip(monitor.course.as_ref()) else {
+            return Ok(());
+        };
+        let heard =
+            learning.hear(message, (source, context.now.wall), (course, &monitor.tuning))?;
+        if let Some(profile) = heard {
+            let held: Vec<_> = learning.survey().held().collect();
+            self.judge_by(Some((profile, monitor)), context);
+            self.pipeline.iter_mut().for_each(|pipeline| pipeline.hold(held.iter().copied()));
+        }
+        let judge = self.pipeline.as_mut().map(|pipeline| &mut pipeline.judge);
+        let is_paused = context.shared.book.is_in_maintenance(&self.name);
+        match self.learning.as_mut().zip(judge) {
+            Some((_, judge)) if is_paused => judge.keeper.learning_share = 0.0,
+            Some((learning, judge)) => learning.advance(judge, course, context),
+            None => {}
+        }
+        Ok(())
     }
 
     pub fn remembered(&self, monitors: &[Monitor]) -> Option<Remembered> {
@@ -80,7 +121,13 @@ impl Device {
             pace: self.coverage.pace,
             fingerprint: judge.map_or(0, |judge| judge.profile.fingerprint),
             averages: judge.map(|judge| judge.condition.memories()).unwrap_or_default(),
+            learning: self.learning.as_ref().map(|learning| learning.progress),
         })
+    }
+
+    /// The step between its samples that is a gap.
+    fn gap(&self) -> Option<Micros> {
+        self.profile().map(|it| it.timing.gap.0).or_else(|| Some(self.learning.as_ref()?.gap()))
     }
 
     /// The steady time at which it counts as silent, unless a node vouches for it.
@@ -88,7 +135,7 @@ impl Device {
         let Some(monitor) = self.monitor.map(|monitor| &monitors[monitor]) else {
             return self.coverage.heard() + ORPHAN_STALE;
         };
-        let usual = || monitor.stale_after(self.profile()).max(self.coverage.patience());
+        let usual = || monitor.stale_after(self.gap()).max(self.coverage.patience());
         let row_takes = self.profile().map_or(0, |it| it.timing.gap.0 + it.timing.wait.0);
         self.coverage.deadline(monitor.stale_after.unwrap_or_else(usual), row_takes)
     }
@@ -124,7 +171,16 @@ impl Device {
     }
 
     fn note_usable(&mut self, covered: Micros, is_repeat: bool, context: &mut Context<'_>) {
-        let Some(Pipeline { judge, .. }) = &mut self.pipeline else { return };
+        let Some(Pipeline { judge, .. }) = &mut self.pipeline else {
+            // It is learning, and its rows have not begun, so only its silence can be over.
+            self.coverage.note_rows(context.now.steady, covered);
+            let standing =
+                context.shared.book.active(&self.name, Kind::Data).and_then(|it| it.cause);
+            if matches!(standing, Some(Cause::Silent | Cause::NeverSpoke | Cause::Dead)) {
+                context.settle(&self.name, Kind::Data, context.now.wall, None);
+            }
+            return context.wake_at(context.now.steady);
+        };
         // Where nothing need change, the same again is a heartbeat.
         let is_heartbeat = is_repeat && judge.phase == Phase::Stopped;
         if !std::mem::take(&mut judge.has_new_row) && !is_heartbeat {

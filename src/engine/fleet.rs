@@ -51,6 +51,7 @@ impl Fleet {
             stored: None,
             coverage: Coverage::new(state, steady),
             pipeline: None,
+            learning: None,
         });
         self.devices.len() - 1
     }
@@ -87,6 +88,12 @@ impl Fleet {
         what: &str,
         context: &mut Context<'_>,
     ) {
+        // Their own alarms are on the shelf, and the group's is not.
+        let is_served = |it: &usize| context.shared.book.is_in_maintenance(&self.devices[*it].name);
+        let (served, silent): (Vec<usize>, Vec<usize>) =
+            silent.iter().partition(|it| is_served(it));
+        let fading: Vec<usize> = fading.iter().copied().filter(|it| !is_served(it)).collect();
+        served.into_iter().for_each(|index| self.devices[index].give_up(false, context));
         let Some(&first) = silent.first() else { return };
         let in_group = silent.len() + fading.len() >= GROUP;
         for &index in silent.iter().chain(fading.iter().filter(|_| in_group)) {

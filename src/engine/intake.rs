@@ -5,11 +5,12 @@ use super::{
     admission::{Applicant, lacks},
     context::Context,
     fleet::{Fleet, Node},
+    learning::Learning,
     pipeline::{Receipt, Rejection},
 };
 use crate::{
     alarm::{Cause, Finding},
-    decode::{Batch, Message, Notice, Reading, sparkplug::Address},
+    decode::{Batch, Message, Notice, Reading, Source, sparkplug::Address},
     names::{excerpt, stable_hash},
     rows::{align::Frame, gather::Workbench},
 };
@@ -27,7 +28,7 @@ impl Intake<'_, '_> {
     /// `sender` is there for a Sparkplug message.
     pub fn take(
         &mut self,
-        message: Message<'_>,
+        (message, source): (Message<'_>, &Source),
         sender: Option<Address<'_>>,
         decoded: Result<(), String>,
         batch: &mut Batch,
@@ -63,13 +64,13 @@ impl Intake<'_, '_> {
                     .iter()
                     .all(|it| it.device == first || batch.bytes(it.device) == batch.bytes(first))
                 {
-                    self.deliver(&readings, batch, message.retained, node);
+                    self.deliver((&readings, batch), (source, message.retained), node);
                 } else {
                     readings.sort_by(|a, b| batch.device_of(a).cmp(batch.device_of(b)));
                     for readings in
                         readings.chunk_by(|a, b| batch.device_of(a) == batch.device_of(b))
                     {
-                        self.deliver(readings, batch, message.retained, node);
+                        self.deliver((readings, batch), (source, message.retained), node);
                     }
                 }
                 batch.readings = readings;
@@ -142,15 +143,31 @@ impl Intake<'_, '_> {
         self.fleet.give_up(&dead, &[], "died together", self.context);
     }
 
-    fn deliver(&mut self, readings: &[Reading], batch: &Batch, retained: bool, node: Option<u64>) {
+    fn deliver(
+        &mut self,
+        (readings, batch): (&[Reading], &Batch),
+        (source, retained): (&Source, bool),
+        node: Option<u64>,
+    ) {
         let (name, monitor) = (batch.device_of(&readings[0]), &self.monitors[self.monitor]);
         let known = Applicant { name, monitor: self.monitor, is_usable: true }.known(self.fleet);
         let Some(index) = known.or_else(|| self.admit(readings, batch, retained)) else { return };
+        let devices = self.fleet.devices.len();
         let device = &mut self.fleet.devices[index];
+        if device.learning.is_some() {
+            self.context.shared.learning_values = self.context.shared.learning_room / devices;
+            if let Err(why) = device.survey((readings, batch), (monitor, source), self.context) {
+                let rejection = Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why);
+                return self.conclude(index, Err(rejection), node);
+            }
+        }
+        let has_channels = |it: &Learning| !it.survey().channels.is_empty();
         let receipt = match &mut device.pipeline {
             Some(pipeline) if retained => return pipeline.seed(readings, batch),
             Some(pipeline) => pipeline.receive((readings, batch), self.bench, self.context),
             None if retained => return,
+            None if device.learning.as_deref().is_some_and(has_channels) => Ok(0),
+            None if device.learning.is_some() => Err(Rejection::Harmless(Loss::Irrelevant)),
             None => {
                 let why = "not watched: it has no model file".into();
                 Err(Rejection::faulty(Loss::NoModel, Cause::NoModel, why))
@@ -169,7 +186,8 @@ impl Intake<'_, '_> {
     fn admit(&mut self, readings: &[Reading], batch: &Batch, retained: bool) -> Option<usize> {
         let (name, monitor) = (batch.device_of(&readings[0]), &self.monitors[self.monitor]);
         let lacks = lacks(monitor, readings, batch);
-        let is_usable = lacks.is_none() && monitor.profile(name).is_some();
+        let is_usable =
+            lacks.is_none() && (monitor.profile(name).is_some() || monitor.course.is_some());
         let topic_names_it = monitor.decoders.iter().any(|it| it.source().topic.names_device());
         let is_own = self
             .fleet

@@ -6,6 +6,7 @@ use super::{
     Mode, Profile, Sample, Scored, blame,
     condition::Condition,
     context::Context,
+    keeper::Keeper,
     quality::{Quality, Unjudged},
     snapshot::Point,
 };
@@ -29,6 +30,7 @@ pub struct Judge {
     pub scores_every: Micros,
     pub quality: Quality,
     pub condition: Condition,
+    pub keeper: Keeper,
     pub phase: Phase,
     pub time: Option<Time>,
     pub score: Option<Score>,
@@ -49,6 +51,7 @@ impl Judge {
         Self {
             quality: Quality::new(&profile, book.active(&name, Kind::Data)),
             condition: Condition::new(profile.modes.len(), book.standing(&name)),
+            keeper: Keeper::new(&name),
             name,
             profile,
             scores_every,
@@ -74,12 +77,13 @@ impl Judge {
     /// `mode_text` is the last text on the mode channel.
     pub fn take(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
         context.out.row(&self.name, frame, mode_text);
+        self.keeper.keep(&self.profile.format, frame, mode_text, context.out);
         if !self.profile.error_codes.finds_any(frame.values) {
             return self.judge(frame, mode_text, context);
         }
         let mut masked = std::mem::take(&mut context.shared.masked);
         frame.values.clone_into(&mut masked);
-        self.profile.error_codes.apply(&mut masked);
+        self.profile.mask(&mut masked);
         self.judge(Frame { values: &masked, ..frame }, mode_text, context);
         context.shared.masked = masked;
     }
@@ -129,7 +133,11 @@ impl Judge {
         self.quality.set_lost_run_channel(profile.gate_slots.run.filter(|_| is_lost));
         let Phase::Running(value) = self.phase else { return None };
         let found = profile.modes.iter().position(|mode| mode.value == value);
-        let unknown = profile.operation.mode.as_ref().filter(|_| found.is_none());
+        let unknown = profile
+            .operation
+            .mode
+            .as_ref()
+            .filter(|_| found.is_none() && !profile.modes.is_empty());
         self.quality.set_unknown_mode(unknown.map(|channel| match mode_code(mode_text) == value {
             true => mode_text.into(),
             false => channel.describe(value),
@@ -164,14 +172,20 @@ impl Judge {
             None => &frame.values[..mode.detector.model().channels().len()],
         };
         let score = tracker.step(&mode.detector, &mut shared.scratch, sample)?;
-        let slot = |channel: usize| mode.picks.as_ref().map_or(channel, |picks| picks[channel]);
+        self.keeper.note_score(
+            (&self.profile, mode),
+            (frame.time, score),
+            &shared.scratch,
+            context.out,
+        );
         self.quality.set_frozen(score.frozen, || {
-            tracker.frozen(&mode.detector).into_iter().map(slot).collect()
+            tracker.frozen(&mode.detector).into_iter().map(|it| mode.slot(it)).collect()
         });
         self.quality.set_outside_context(score.is_outside_context, || {
             blame::outside_context(mode, tracker)
         });
         if score.is_call {
+            self.keeper.note_call();
             let finding = self.condition.call(&self.profile, index);
             context.settle(&self.name, Kind::Condition, frame.time, finding);
         } else if self.condition.clears() {

@@ -10,6 +10,8 @@ mod device;
 mod fleet;
 mod intake;
 mod judge;
+mod keeper;
+mod learning;
 mod output;
 mod pipeline;
 mod plan;
@@ -18,14 +20,18 @@ mod quality;
 mod reception;
 mod silence;
 mod snapshot;
+mod upkeep;
 
 use std::collections::BTreeSet;
 
 pub use device::Remembered;
-pub use output::{Counts, Loss, Output, Sample, Scored, health};
+pub use keeper::EPISODE_ROWS;
+pub use learning::Course;
+pub use output::{Counts, Kept, Loss, Output, Sample, Scored, health};
 pub use plan::{Models, Monitor, Plan};
 pub use profile::{Mode, Profile, Tuning};
 pub use snapshot::{Detail, DeviceStatus, Point, Snapshot, Standing, View};
+pub use upkeep::{ModelChange, OwnModel, Upkeep};
 
 use context::{Context, Shared};
 use coverage::State;
@@ -50,12 +56,15 @@ pub enum Part {
     Store,
     Load,
     EdgeNode,
+    Archive,
+    Notify,
 }
 
 impl Part {
     /// Stands for the monitor of devices that have none.
     const NO_MONITOR: &str = "no-monitor";
-    pub const NAMES: [&str; 5] = ["broker", "store", "load", "edge-node", Self::NO_MONITOR];
+    pub const NAMES: [&str; 7] =
+        ["broker", "store", "load", "edge-node", "archive", "notify", Self::NO_MONITOR];
 }
 
 pub struct Engine {
@@ -70,18 +79,20 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(
-        plan: Plan,
+        mut plan: Plan,
         book: Book,
         remembered: Vec<(String, Remembered)>,
         now: Now,
         out: &mut dyn Output,
     ) -> Self {
         let (mut fleet, mut shared) = (Fleet::default(), Shared::new(book));
+        shared.own_models = std::mem::take(&mut plan.own_models);
         for (name, kept) in &remembered {
             let index = fleet.add(name, State::Listening, now.steady);
             let device = &mut fleet.devices[index];
             (device.coverage.has_spoken, device.coverage.pace) = (!kept.is_junk, kept.pace);
             device.stored = Some(!kept.is_junk);
+            device.learning = kept.learning.map(|it| Box::new(learning::Learning::new(it)));
         }
         let context = &mut Context { shared: &mut shared, out, now };
         let keys = remembered.iter().map(|(_, kept)| kept.monitor.clone()).collect();
@@ -141,16 +152,23 @@ impl Engine {
         shared.counts.messages += 1;
         let (context, mut matched) = (&mut Context { shared, out, now }, false);
         for monitor in 0..if plan.is_own(message.topic) { 0 } else { plan.monitors.len() } {
-            let mut decoders = plan.monitors[monitor].decoders.iter_mut();
-            let Some(decoder) = decoders.find(|it| it.matches(message.topic)) else { continue };
+            let mut decoders = plan.monitors[monitor].decoders.iter_mut().enumerate();
+            let Some((index, decoder)) = decoders.find(|it| it.1.matches(message.topic)) else {
+                continue;
+            };
             let (source, format) = (decoder.source(), decoder.source().format);
             matched = true;
             if source.heeds(message.retained) {
                 let decoded = decoder.decode(message, Some(now.wall), batch);
                 let sender = (format == Format::Sparkplug).then(|| Address::parse(message.topic));
-                let mut intake =
-                    Intake { monitors: &plan.monitors, monitor, fleet, bench, context };
-                intake.take(message, sender.flatten(), decoded, batch);
+                let monitors = &plan.monitors;
+                let mut intake = Intake { monitors, monitor, fleet, bench, context };
+                intake.take(
+                    (message, monitors[monitor].decoders[index].source()),
+                    sender.flatten(),
+                    decoded,
+                    batch,
+                );
             }
         }
         if message.retained || !matched {
@@ -176,7 +194,7 @@ impl Engine {
     pub fn finish(&mut self, now: Now, out: &mut dyn Output) {
         let context = &mut Context { shared: &mut self.shared, out, now };
         let pipelines = self.fleet.devices.iter_mut().filter_map(|device| device.pipeline.as_mut());
-        pipelines.for_each(|pipeline| pipeline.interrupt(context));
+        pipelines.for_each(|pipeline| pipeline.finish(context));
     }
 
     /// The steady time at which `tick` next has work.
@@ -252,7 +270,18 @@ impl Engine {
 
     pub fn view(&self) -> View<'_> {
         let (instance, is_connected) = (self.plan.instance.as_str(), self.link_lost.is_none());
-        View { instance, is_connected, fleet: &self.fleet, book: &self.shared.book }
+        View {
+            instance,
+            is_connected,
+            fleet: &self.fleet,
+            book: &self.shared.book,
+            monitors: &self.plan.monitors,
+        }
+    }
+
+    pub fn upkeep<'a>(&'a mut self, now: Now, out: &'a mut dyn Output) -> Upkeep<'a> {
+        let context = Context { shared: &mut self.shared, out, now };
+        Upkeep { fleet: &mut self.fleet, monitors: &self.plan.monitors, context }
     }
 
     /// What to store of each device that has spoken since `steady`.

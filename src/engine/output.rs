@@ -1,13 +1,17 @@
 //! What the engine tells its driver.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use super::{Mode, Remembered};
 use crate::{
     alarm::Record,
     detect::{Score, Severity, Tracker},
-    rows::align::Frame,
+    rows::{
+        align::Frame,
+        kept::{RowFormat, Tier},
+    },
     time::Time,
+    train::TrainOptions,
 };
 
 /// Why input was not used. Each has a counter.
@@ -68,10 +72,24 @@ pub struct Sample<'a> {
     pub severity: Option<Severity>,
 }
 
+/// A row for the archive.
+#[derive(Clone, Copy)]
+pub struct Kept<'a> {
+    pub tier: Tier,
+    /// The hash of its name.
+    pub device: u64,
+    pub format: &'a Arc<RowFormat>,
+    pub row: Frame<'a>,
+    pub mode_text: &'a str,
+}
+
 pub trait Output {
     fn event(&mut self, record: &Record);
     /// A row as it was made, with the last text on its mode channel.
     fn row(&mut self, _device: &str, _row: Frame<'_>, _mode_text: &str) {}
+    fn keep(&mut self, _kept: Kept<'_>) {}
+    /// A device has learned for long enough, and is to be trained on its rows since then.
+    fn learned(&mut self, _device: &str, _since: Time, _options: &TrainOptions) {}
     fn sample(&mut self, _sample: &Sample<'_>) {}
     fn lost(&mut self, _loss: Loss, _detail: fmt::Arguments<'_>) {}
     /// A device spoke for the first time under its monitor, or for the first time usably.

@@ -47,13 +47,14 @@ impl Pipeline {
             self.interrupt(context);
             judge = Judge::new(judge.name, new.clone(), judge.scores_every, &context.shared.book);
         }
-        if old.fingerprint == new.fingerprint && old.tuning == new.tuning {
+        if same_frames && old.fingerprint == new.fingerprint && old.tuning == new.tuning {
             (self.judge.profile, self.judge.scores_every) = (new, judge.scores_every);
             return self;
         }
         if old.fingerprint == new.fingerprint {
             judge.condition.recall(self.judge.condition.memories());
         }
+        self.judge.keeper.finish(&old.format, context.out);
         judge.recent = std::mem::take(&mut self.judge.recent);
         if same_frames {
             return Self { judge, ..self };
@@ -110,6 +111,10 @@ impl Pipeline {
         self.align(cells, true, timing, context)
     }
 
+    pub fn hold(&mut self, cells: impl Iterator<Item = Cell>) {
+        cells.for_each(|cell| self.aligner.seed(cell));
+    }
+
     /// Takes a retained message's values as the ones to hold, but not as a sample.
     pub fn seed(&mut self, readings: &[Reading], batch: &Batch) {
         let inputs = &self.judge.profile.inputs;
@@ -161,6 +166,12 @@ impl Pipeline {
         let (timing, steady) = (judge.profile.timing, context.now.steady);
         aligner
             .advance(&timing, steady, &mut |frame| judge.take(frame, &gatherer.mode_text, context));
+    }
+
+    /// Lets go of all that still waits.
+    pub fn finish(&mut self, context: &mut Context<'_>) {
+        self.interrupt(context);
+        self.judge.keeper.finish(&self.judge.profile.format, context.out);
     }
 
     pub fn interrupt(&mut self, context: &mut Context<'_>) {

@@ -1,8 +1,11 @@
 //! What the engine is to watch.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
-use super::Profile;
+use super::{Course, OwnModel, Profile, Tuning};
 use crate::{
     decode::{Decoder, sparkplug::Address},
     time::{Micros, SECOND},
@@ -18,6 +21,13 @@ pub enum Models {
 }
 
 impl Models {
+    fn all(&self) -> Vec<&Arc<Profile>> {
+        match self {
+            Self::Shared(profile) => vec![profile],
+            Self::ByDevice(profiles) => profiles.values().collect(),
+        }
+    }
+
     pub fn of(&self, device: &str) -> Option<&Arc<Profile>> {
         match self {
             Self::Shared(profile) => Some(profile),
@@ -33,6 +43,9 @@ pub struct Monitor {
     pub key: String,
     pub decoders: Vec<Decoder>,
     pub models: Models,
+    pub tuning: Tuning,
+    /// With this, a device that has no model learns one.
+    pub course: Option<Course>,
     /// If not empty, these devices are expected, and others are left to other monitors.
     pub devices: Vec<String>,
     /// Whether those devices, or any at all, are missed if they never speak.
@@ -51,6 +64,10 @@ pub struct Plan {
     pub own_node: Option<(String, String)>,
     /// Whether devices keep their recent scores, for the live page.
     pub keeps_recent: bool,
+    /// The values that the archive has room for, for all the devices that learn.
+    pub learning_values: usize,
+    /// Those in force when the engine starts.
+    pub own_models: HashMap<String, OwnModel>,
 }
 
 impl Plan {
@@ -78,6 +95,8 @@ impl Monitor {
             name: "monitor-1".into(),
             key: String::new(),
             decoders,
+            tuning: models.all().first().map(|it| it.tuning.clone()).unwrap_or_default(),
+            course: None,
             models,
             devices: Vec::new(),
             expects: true,
@@ -96,10 +115,17 @@ impl Monitor {
     }
 
     pub fn profiles(&self) -> Vec<&Arc<Profile>> {
-        match &self.models {
-            Models::Shared(profile) => vec![profile],
-            Models::ByDevice(profiles) => profiles.values().collect(),
-        }
+        self.models.all()
+    }
+
+    /// A device's own model, unless a new file has taken its place, or else the file.
+    pub(super) fn in_force(&self, device: &str, own: Option<&OwnModel>) -> Option<Arc<Profile>> {
+        let file = self.profile(device);
+        let own = own.filter(|own| file.is_none_or(|file| own.file == Some(file.fingerprint)));
+        let tuned = |own: &OwnModel| {
+            Profile::new(own.trained.clone(), own.fingerprint, self.tuning.clone())
+        };
+        own.and_then(|own| tuned(own).ok()).map(Arc::new).or(file.cloned())
     }
 
     /// The devices that should speak, whether or not they ever have.
@@ -114,8 +140,7 @@ impl Monitor {
         }
     }
 
-    pub(super) fn stale_after(&self, profile: Option<&Profile>) -> Micros {
-        let by_model = profile.map_or(0, |profile| profile.timing.gap.0);
-        self.stale_after.unwrap_or(by_model.max(STALE_AT_LEAST))
+    pub(super) fn stale_after(&self, gap: Option<Micros>) -> Micros {
+        self.stale_after.unwrap_or(gap.unwrap_or(0).max(STALE_AT_LEAST))
     }
 }

@@ -11,6 +11,7 @@ use crate::{
         align::Timing,
         error_code::{ErrorCode, Mask},
         inputs::Inputs,
+        kept::RowFormat,
         operation::{ModeChannel, Operation, RunCondition, Slots},
         stream::Waveform,
     },
@@ -32,12 +33,25 @@ pub struct Tuning {
     pub component_names: Vec<(usize, String)>,
 }
 
+impl Tuning {
+    pub(super) fn timing(&self, trained: Timing) -> Timing {
+        let by_exception = self.by_exception.unwrap_or(trained.by_exception);
+        Timing { wait: self.wait.unwrap_or(trained.wait), by_exception, ..trained }
+    }
+}
+
 pub struct Mode {
     pub value: f64,
     pub name: Option<String>,
     pub detector: Detector,
     /// The slot of each of the model's channels, unless they are simply the first ones.
     pub(super) picks: Option<Vec<usize>>,
+}
+
+impl Mode {
+    pub(super) fn slot(&self, channel: usize) -> usize {
+        self.picks.as_ref().map_or(channel, |picks| picks[channel])
+    }
 }
 
 pub struct Profile {
@@ -48,6 +62,7 @@ pub struct Profile {
     pub timing: Timing,
     pub operation: Operation,
     pub inputs: Inputs,
+    pub format: Arc<RowFormat>,
     pub modes: Vec<Mode>,
     pub(super) gate_slots: Slots,
     pub(super) error_codes: Mask,
@@ -86,9 +101,7 @@ impl Profile {
         tuning: Tuning,
         channels: &[String],
     ) -> Result<Self, String> {
-        let (mut timing, mut operation) = (trained.timing, trained.operation.clone());
-        timing.wait = tuning.wait.unwrap_or(timing.wait);
-        timing.by_exception = tuning.by_exception.unwrap_or(timing.by_exception);
+        let (timing, mut operation) = (tuning.timing(trained.timing), trained.operation.clone());
         operation.run_when = tuning.run_when.clone().or(operation.run_when);
         operation.settle = tuning.settle.unwrap_or(operation.settle);
 
@@ -123,6 +136,7 @@ impl Profile {
         let mode = operation.mode.as_ref().map(|mode| mode.channel.as_str());
         let inputs = Inputs::new(inputs, mode, &trained.waveforms)?;
         Ok(Self {
+            format: Arc::new(RowFormat::new(inputs.channels(), trained.waveforms.clone(), timing)),
             trained,
             fingerprint,
             tuning,
@@ -133,6 +147,11 @@ impl Profile {
             gate_slots,
             error_codes,
         })
+    }
+
+    /// Makes a row's error codes missing values.
+    pub fn mask(&self, row: &mut [f64]) {
+        self.error_codes.apply(row);
     }
 
     /// Whether frames made for `other` would do for this one.

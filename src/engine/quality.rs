@@ -64,6 +64,8 @@ pub struct Quality {
     inherited: Vec<(usize, Option<f64>)>,
     lost_run_channel: Option<usize>,
     unknown_mode: Option<String>,
+    /// Why what it has learned gave no model.
+    unfit: Option<String>,
     unjudged: Bucket,
     /// The rows that it holds, and why the last of them was not scored.
     most_unjudged: f64,
@@ -99,6 +101,9 @@ impl Quality {
             }
             Some(Cause::Frozen) => {
                 quality.inherited = slots.filter(named).map(|slot| (slot, None)).collect()
+            }
+            Some(Cause::Unfit) if profile.modes.is_empty() => {
+                quality.unfit = Some(event.message.clone())
             }
             Some(Cause::NotScored) => quality.unjudged = Bucket::FULL,
             Some(Cause::OutOfOrder) => quality.disorder = Bucket::FULL,
@@ -145,6 +150,15 @@ impl Quality {
 
     pub fn set_lost_run_channel(&mut self, slot: Option<usize>) {
         self.changed |= std::mem::replace(&mut self.lost_run_channel, slot) != slot;
+    }
+
+    pub fn set_unfit(&mut self, why: String) {
+        (self.unfit, self.changed) = (Some(why), true);
+    }
+
+    /// A new model has another trained range.
+    pub fn forget_context(&mut self) {
+        self.changed |= self.outside_context.take().is_some();
     }
 
     pub fn set_unknown_mode(&mut self, name: Option<String>) {
@@ -202,6 +216,7 @@ impl Quality {
         frozen.retain(|name| !bad.contains(name));
 
         let mut faults: Vec<(Cause, String, Vec<String>)> = Vec::new();
+        faults.extend(self.unfit.clone().map(|why| (Cause::Unfit, why, Vec::new())));
         if let (Some(name), Some(mode)) = (&self.unknown_mode, &profile.operation.mode) {
             let known: Vec<&str> =
                 profile.modes.iter().filter_map(|mode| mode.name.as_deref()).collect();

@@ -124,7 +124,7 @@ fn check_hearing(
         return false;
     }
     let deadline =
-        reception.since + monitor.stale_after(monitor.profiles().first().map(|it| &***it));
+        reception.since + monitor.stale_after(monitor.profiles().first().map(|it| it.timing.gap.0));
     if context.now.steady < deadline {
         context.wake_at(deadline);
         return false;

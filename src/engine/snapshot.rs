@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{SYSTEM_MARK, blame, coverage, device::Device, fleet::Fleet, health};
+use super::{Monitor, SYSTEM_MARK, blame, coverage, device::Device, fleet::Fleet, health};
 use crate::{
     alarm::{Book, Contributor, Event, Kind, State},
     detect::{Score, Severity},
@@ -49,18 +49,22 @@ pub enum Standing {
     NoData,
     BadData,
     Waiting,
+    Learning,
+    Maintenance,
     Normal,
     Settling,
     Stopped,
 }
 
 impl Standing {
-    pub const ALL: [(Self, &str); 8] = [
+    pub const ALL: [(Self, &str); 10] = [
         (Self::Alarm, "alarm"),
         (Self::Warning, "warning"),
         (Self::NoData, "no_data"),
         (Self::BadData, "bad_data"),
         (Self::Waiting, "waiting"),
+        (Self::Learning, "learning"),
+        (Self::Maintenance, "maintenance"),
         (Self::Normal, "normal"),
         (Self::Settling, "settling"),
         (Self::Stopped, "stopped"),
@@ -75,6 +79,9 @@ pub struct DeviceStatus {
     /// Of its last sample.
     pub time: Option<Time>,
     pub mode: Option<String>,
+    /// How far its learning has come, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learning: Option<f64>,
     /// Those that are active, unacknowledged or shelved.
     pub alarms: Vec<Event>,
 }
@@ -102,6 +109,7 @@ pub struct View<'a> {
     pub(super) is_connected: bool,
     pub(super) fleet: &'a Fleet,
     pub(super) book: &'a Book,
+    pub(super) monitors: &'a [Monitor],
 }
 
 impl View<'_> {
@@ -165,10 +173,12 @@ impl View<'_> {
         let active = |kind| self.book.active(&device.name, kind).map(|event| event.severity);
         let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
         match (active(Kind::Condition), judge.map(|judge| (judge.phase, judge.score))) {
+            _ if self.book.is_in_maintenance(&device.name) => Standing::Maintenance,
             (Some(Severity::Alarm), _) => Standing::Alarm,
             (Some(Severity::Warning), _) => Standing::Warning,
             _ if !self.is_heard(device) => Standing::NoData,
             _ if active(Kind::Data).is_some() => Standing::BadData,
+            _ if device.learning.is_some() => Standing::Learning,
             (None, Some((Phase::Stopped, _))) => Standing::Stopped,
             (None, Some((Phase::Settling, _))) => Standing::Settling,
             (None, Some((_, Some(_)))) => Standing::Normal,
@@ -179,7 +189,9 @@ impl View<'_> {
     fn status(&self, device: &Device) -> DeviceStatus {
         let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
         let alarms = Kind::ALL.into_iter().filter_map(|kind| self.book.latest(&device.name, kind));
+        let course = device.monitor.and_then(|monitor| self.monitors[monitor].course.as_ref());
         DeviceStatus {
+            learning: device.learning.as_ref().zip(course).map(|(it, course)| it.share(course)),
             name: device.name.to_string(),
             standing: self.standing(device),
             health: judge

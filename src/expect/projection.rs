@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::maths::{lanes::dot, matrix::Matrix};
+use crate::maths::{
+    lanes::{add_scaled, dot},
+    matrix::Matrix,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Projection {
@@ -65,6 +68,25 @@ impl Projection {
             && self.eigenvalues.iter().all(|value| value.is_finite() && *value > 0.0)
             && self.loadings.has_shape(columns, self.components())
             && self.whitener.has_shape(width, columns)
+    }
+
+    /// Makes the way from the trained mean to this z-scored row a normal one to move along.
+    pub fn allow(&mut self, row: &[f32]) {
+        let mut way = Projected::default();
+        self.project(row, &mut way);
+        let length = dot(&way.innovation, &way.innovation).max(f32::MIN_POSITIVE);
+        for column in self.whitener.columns_mut() {
+            add_scaled(column, -dot(column, &way.innovation) / length, &way.innovation);
+        }
+        self.eigenvalues.iter_mut().zip(&way.scores).for_each(|(it, score)| *it += score * score);
+        if way.spe > 1.0 {
+            let kept = self.components();
+            self.loadings = Matrix::from_fn(row.len(), kept + 1, |at, component| match component {
+                _ if component < kept => self.loadings.column(component)[at],
+                _ => way.left_over[at] / way.spe.sqrt(),
+            });
+            self.eigenvalues.push(1.0 + way.spe);
+        }
     }
 
     /// Z-scores a lagged row of signals in place.

@@ -11,7 +11,7 @@ use crate::maths::lanes::{LANES, Lanes, Vector, all, groups, padded, vector};
 use crate::maths::matrix::Matrix;
 
 /// The most that a model file may hold.
-const REGIME_LIMIT: usize = 16;
+pub(crate) const REGIME_LIMIT: usize = 16;
 /// Twins leave each other at least this share of their variance, which rounding could take.
 const LEAST_LEFT: f32 = 1e-6;
 
@@ -111,6 +111,10 @@ impl Regimes {
             log_density: self.log_densities[regime],
             state: self.states[regime],
         }
+    }
+
+    pub fn each(&self, width: usize) -> Vec<Regime> {
+        (0..self.count()).map(|regime| self.regime(regime, width)).collect()
     }
 
     pub fn count(&self) -> usize {

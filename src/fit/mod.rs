@@ -22,6 +22,7 @@ pub use crate::expect::MAX_LAGS;
 pub use options::{
     Components, FitError, FitOptions, Lags, MAX_CHANNELS, MAX_COLUMNS, TrainingData,
 };
+pub(crate) use regression::{moved_regime, noisier_regime};
 
 use crate::calibrate::{self, Distances, FOLDS};
 use crate::chart::limit::Limits;

@@ -1,5 +1,9 @@
 //! What fitting takes, and why it may refuse.
 
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
 use crate::expect::MAX_LAGS;
 use crate::rows::channel::Channel;
 
@@ -28,20 +32,101 @@ impl TrainingData<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
 pub enum Lags {
     Count(usize),
     /// By the procedure of Ku, Storer and Georgakis.
     Auto,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
 pub enum Components {
     /// Those that explain more than they would in random data, and at least three.
     Parallel,
     Count(usize),
     /// The fewest that explain this share of the variance, from 0 to 1.
     Share(f64),
+}
+
+impl FromStr for Lags {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            _ => text.parse().map(Self::Count).map_err(|_| "give a count or `auto`"),
+        }
+    }
+}
+
+impl FromStr for Components {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let share = text
+            .strip_suffix('%')
+            .map_or(text.parse(), |percent| percent.parse().map(|percent: f64| percent / 100.0));
+        match (text.parse(), share) {
+            _ if text == "auto" => Ok(Self::Parallel),
+            (Ok(count @ 1..), _) => Ok(Self::Count(count)),
+            (_, Ok(share)) if share > 0.0 && share < 1.0 => Ok(Self::Share(share)),
+            _ => Err("give a count from 1, or a share such as 90%"),
+        }
+    }
+}
+
+/// In a configuration.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "a number or text")]
+enum Written {
+    Number(f64),
+    Text(String),
+}
+
+impl Written {
+    fn parse<T: FromStr>(self) -> Result<T, T::Err> {
+        match self {
+            Self::Number(number) => number.to_string().parse(),
+            Self::Text(text) => text.parse(),
+        }
+    }
+}
+
+impl TryFrom<Written> for Lags {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        written.parse()
+    }
+}
+
+impl TryFrom<Written> for Components {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        written.parse()
+    }
+}
+
+impl From<Lags> for Written {
+    fn from(lags: Lags) -> Self {
+        match lags {
+            Lags::Count(count) => Self::Number(count as f64),
+            Lags::Auto => Self::Text("auto".into()),
+        }
+    }
+}
+
+impl From<Components> for Written {
+    fn from(components: Components) -> Self {
+        match components {
+            Components::Parallel => Self::Text("auto".into()),
+            Components::Count(count) => Self::Number(count as f64),
+            Components::Share(share) => Self::Number(share),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use crate::{
         align::{Cell, Timing},
         series::{Series, timing_of_cells, timing_of_rows},
     },
-    time::{Length, SECOND, Time},
+    time::{SECOND, Time},
 };
 
 pub(super) fn merge(
@@ -98,7 +98,7 @@ fn count_on(parts: &mut [Part], options: &Options) {
         .target
         .as_ref()
         .map(|target| target.timing.period.0)
-        .or(options.period)
+        .or(options.rows.period)
         .unwrap_or(SECOND);
     let mut next = Time(0);
     for part in parts.iter_mut().filter(|part| part.untimed) {
@@ -325,29 +325,17 @@ fn interleave_repeats(cells: &mut [Cell]) {
 }
 
 /// The target's timing, or else that of the longest history.
-pub(super) fn timing(wholes: &[Part], options: &Options) -> Result<Timing, String> {
+fn timing(wholes: &[Part], options: &Options) -> Result<Timing, String> {
     let longest = wholes.iter().max_by_key(|whole| whole.cells.len() + whole.series.values.len());
     let settled = options.target.as_ref().map(|target| target.timing);
     if let Some(timing) = settled.or(longest.and_then(|whole| whole.timing)) {
         return Ok(timing);
     }
-    let by_exception = options.by_exception || wholes.iter().any(|whole| whole.by_exception);
-    let is_timed = wholes.iter().any(|whole| !whole.untimed);
     let own = match longest {
         Some(whole) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
         Some(whole) => timing_of_cells(&whole.cells, whole.series.channels.len()),
         None => Timing::every(SECOND),
     };
-    let timing = match options.period {
-        Some(period) if 2 * period < own.period.0 && is_timed && !by_exception => {
-            return Err(format!(
-                "--period is shorter than the data's, {}; if values are only stored on change, add --by-exception",
-                own.period
-            ));
-        }
-        Some(period) => Timing { resampled: is_timed, ..Timing::every(period) },
-        None => own,
-    };
-    let (measured, period) = (options.period.is_some() || is_timed, Length(timing.period.0.max(1)));
-    Ok(Timing { by_exception, measured, period, ..timing })
+    let by_exception = wholes.iter().any(|whole| whole.by_exception);
+    options.rows.timing(Timing { by_exception, ..own }, wholes.iter().any(|whole| !whole.untimed))
 }

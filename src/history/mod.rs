@@ -25,11 +25,11 @@ use crate::{
     engine::Profile,
     rows::{
         align::{Cell, Timing},
+        choices::RowChoices,
         series::Series,
-        spectrum::SpectrumSettings,
         stream::Waveform,
     },
-    time::{Micros, Time, spelling::DateOrder},
+    time::{Time, spelling::DateOrder},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -72,15 +72,8 @@ pub struct Options {
     pub device: Option<String>,
     pub rename: BTreeMap<String, String>,
     pub window: Window,
-    /// The channel whose text names modes.
-    pub mode_channel: Option<String>,
-    pub period: Option<Micros>,
-    pub by_exception: bool,
+    pub rows: RowChoices,
     pub wav_scale: f64,
-    pub spectrum: SpectrumSettings,
-    pub continuous: bool,
-    /// For arrays in a recording that does not state one.
-    pub sample_rate: Option<f64>,
     /// The model that the history is read for. It decides how rows are made.
     pub target: Option<Arc<Profile>>,
     /// A channel to keep although that model does not use it.
@@ -100,13 +93,8 @@ impl Default for Options {
             device: None,
             rename: BTreeMap::new(),
             window: Window::default(),
-            mode_channel: None,
-            period: None,
-            by_exception: false,
+            rows: RowChoices::default(),
             wav_scale: 1.0,
-            spectrum: SpectrumSettings::default(),
-            continuous: false,
-            sample_rate: None,
             target: None,
             extra_channel: None,
             sources: None,
@@ -143,12 +131,7 @@ impl Options {
             .find(|known| known.source == source);
         match known {
             Some(known) => known.check_rate(sample_rate).map(|()| known.clone()),
-            None => Ok(Waveform {
-                source: source.into(),
-                sample_rate,
-                continuous: continuous || self.continuous,
-                spectrum: self.spectrum,
-            }),
+            None => Ok(self.rows.waveform(source, sample_rate, continuous)),
         }
     }
 }

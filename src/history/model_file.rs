@@ -37,14 +37,18 @@ pub fn write(path: &Path, trained: &Trained) -> Result<(), Error> {
 }
 
 /// The files that fit `pattern`, by device. Names come from the folder, never from a message.
-pub fn by_device(pattern: &Path) -> Result<BTreeMap<String, PathBuf>, String> {
+pub fn by_device(pattern: &Path, may_be_none: bool) -> Result<BTreeMap<String, PathBuf>, String> {
     let name = pattern.file_name().unwrap_or_default().to_string_lossy();
     let (start, end) = name
         .split_once("{device}")
         .ok_or("{device} belongs in the file's name, not its folder's")?;
     let folder = pattern.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let entries =
-        std::fs::read_dir(folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+    let entries = match std::fs::read_dir(folder) {
+        Err(error) if may_be_none && error.kind() == std::io::ErrorKind::NotFound => {
+            return Ok(BTreeMap::new());
+        }
+        entries => entries.map_err(|error| format!("{}: {error}", folder.display()))?,
+    };
     let named = |entry: std::fs::DirEntry| {
         let file = entry
             .file_name()
@@ -54,7 +58,7 @@ pub fn by_device(pattern: &Path) -> Result<BTreeMap<String, PathBuf>, String> {
         Some((unescape(file.strip_prefix(start)?.strip_suffix(end)?).into_owned(), entry.path()))
     };
     let files: BTreeMap<_, _> = entries.flatten().filter_map(named).collect();
-    if files.is_empty() {
+    if files.is_empty() && !may_be_none {
         Err(format!("no file is named like {}", pattern.display()))
     } else {
         Ok(files)

@@ -12,6 +12,11 @@ use crate::{
     time::{Micros, Now, Time},
 };
 
+/// Hears a playback, and may step in between its samples.
+pub trait Audience: Output {
+    fn act(&mut self, _engine: &mut Engine, _now: Now) {}
+}
+
 pub struct Playback<O> {
     pub out: O,
     /// Made with the first sample, whose time is the start.
@@ -25,7 +30,7 @@ pub struct Playback<O> {
     longest_hold: Micros,
 }
 
-impl<O: Output> Playback<O> {
+impl<O: Audience> Playback<O> {
     pub fn new(out: O) -> Self {
         Self {
             out,
@@ -67,6 +72,7 @@ impl<O: Output> Playback<O> {
         if let Some(plan) = self.plan.take() {
             engine.reconfigure(plan, self.now, &mut self.out);
         }
+        self.out.act(engine, self.now);
         (engine, &mut self.out, self.now)
     }
 

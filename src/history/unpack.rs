@@ -2,16 +2,22 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{Options, Part, Progress, playback::Playback, survey};
+use super::{
+    Options, Part, Progress,
+    playback::{Audience, Playback},
+    survey,
+};
 use crate::{
     alarm::Record,
     engine::{Models, Monitor, Output, Profile},
-    rows::{align::Frame, operation::mode_code, series::Series},
+    rows::{align::Frame, series::Series},
 };
 
 /// Keeps each device's rows.
 #[derive(Default)]
 struct Collector(BTreeMap<String, Series>);
+
+impl Audience for Collector {}
 
 impl Output for Collector {
     fn event(&mut self, _: &Record) {}
@@ -20,16 +26,7 @@ impl Output for Collector {
         if !self.0.contains_key(device) {
             self.0.insert(device.into(), Series::default());
         }
-        let Some(series) = self.0.get_mut(device) else { return };
-        series.breaks.extend(series.times.last().filter(|_| row.after_gap).map(|last| *last + 1));
-        series.times.push(row.time);
-        series.values.extend_from_slice(row.values);
-        if !mode_text.is_empty() {
-            series
-                .mode_names
-                .entry(mode_code(mode_text) as u64)
-                .or_insert_with(|| mode_text.into());
-        }
+        self.0.get_mut(device).into_iter().for_each(|series| series.push(row, mode_text));
     }
 }
 
@@ -46,7 +43,7 @@ pub(super) fn read(
                 &target.trained.waveforms,
             ),
             target.timing,
-            options.mode_channel.as_deref(),
+            options.rows.mode_channel.as_deref(),
         )?)),
         None => Models::ByDevice(survey::profiles(path, options, notes)?),
     };

@@ -86,6 +86,9 @@ fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
         ),
         ("data alarms", total(|track| track.outages.len() as u64).to_string()),
     ];
+    if let accepted @ 1.. = total(|track| track.accepted.len() as u64) {
+        figures.push(("states accepted", accepted.to_string()));
+    }
     if let Some(tally) = &backtest.tally {
         let share = |faulty| tally.flagged(faulty).map_or("-".into(), percent);
         figures.extend([

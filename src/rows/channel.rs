@@ -14,6 +14,12 @@ pub enum ChannelKind {
     Summary,
 }
 
+impl ChannelKind {
+    pub fn is_in_decibels(self) -> bool {
+        self == Self::Band
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Channel {
     pub name: String,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     align::{Aligner, Cell, Frame, GAP_PERIODS, Timing, moments},
     channel::Channel,
+    operation::mode_code,
     stream::Waveform,
 };
 use crate::time::{Length, Micros, Now, SECOND, Time};
@@ -27,6 +28,15 @@ pub struct Series {
 impl Series {
     pub fn row(&self, index: usize) -> &[f64] {
         &self.values[index * self.channels.len()..][..self.channels.len()]
+    }
+
+    pub fn push(&mut self, row: Frame<'_>, mode_text: &str) {
+        self.breaks.extend(self.times.last().filter(|_| row.after_gap).map(|last| *last + 1));
+        self.times.push(row.time);
+        self.values.extend_from_slice(row.values);
+        if !mode_text.is_empty() {
+            self.mode_names.entry(mode_code(mode_text) as u64).or_insert_with(|| mode_text.into());
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {

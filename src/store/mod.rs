@@ -2,7 +2,10 @@
 //!
 //! Memory holds the truth and SQLite a copy, so a failing disk costs durability and nothing else.
 
+pub mod backup;
+mod calls;
 mod schema;
+pub mod versions;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -11,6 +14,7 @@ use std::{
 
 use rusqlite::{Connection, params};
 
+pub use calls::Calls;
 pub use schema::Error;
 
 use crate::{
@@ -64,6 +68,7 @@ pub struct Store {
     monitors: BTreeMap<String, String>,
     outbox: BTreeMap<i64, Letter>,
     next_letter: i64,
+    pub calls: Calls,
     unsaved: Unsaved,
     /// Events pushed out of a full outbox, or too large for the broker.
     pub overflowed: u64,
@@ -86,6 +91,7 @@ impl Store {
             monitors: BTreeMap::new(),
             outbox: BTreeMap::new(),
             next_letter: now.0,
+            calls: Calls::default(),
             unsaved: Unsaved::default(),
             overflowed: 0,
         };
@@ -150,6 +156,10 @@ impl Store {
             }
             self.next_letter = self.next_letter.max(number + 1);
         }
+        // On a full disk, a store of version 1 is read as it is.
+        if schema::version(connection)? > 1 {
+            self.next_letter = self.next_letter.max(self.calls.load(connection)? + 1);
+        }
         Ok(())
     }
 
@@ -174,13 +184,21 @@ impl Store {
             payload,
             retain: false,
         });
-        if event.change == Change::Forgotten {
+        if event.change == Change::Model {
+            return;
+        } else if event.change == Change::Forgotten {
             self.post(Letter::state(event));
             self.alarms.remove(&key);
         } else {
             self.alarms.insert(key.clone(), record);
         }
         self.unsaved.alarms.insert(key);
+    }
+
+    /// Queues a call for a webhook.
+    pub fn notify(&mut self, receiver: &str, event: &Event) {
+        self.calls.add(receiver, self.next_letter, event.clone());
+        self.next_letter += 1;
     }
 
     fn post(&mut self, letter: Letter) {
@@ -231,6 +249,7 @@ impl Store {
     pub fn has_unsaved(&self) -> bool {
         let unsaved = &self.unsaved;
         self.connection.is_none()
+            || self.calls.has_unsaved()
             || !(unsaved.alarms.is_empty()
                 && unsaved.letters.is_empty()
                 && unsaved.devices.is_empty())
@@ -254,6 +273,7 @@ impl Store {
             self.load_outbox(&connection)?;
             self.unsaved.alarms.extend(self.alarms.keys().cloned());
             self.unsaved.letters.extend(self.outbox.keys());
+            self.calls.mark_saved(false);
             for (device, monitor) in &self.monitors {
                 let known = || {
                     Some(json(&Remembered { monitor: monitor.clone(), ..Remembered::default() }))
@@ -263,7 +283,10 @@ impl Store {
         }
         let written = self.write(&mut connection);
         self.connection = Some(connection);
-        written.map(|()| self.unsaved = Unsaved::default())
+        written?;
+        self.calls.mark_saved(true);
+        self.unsaved = Unsaved::default();
+        Ok(())
     }
 
     fn write(&self, connection: &mut Connection) -> Result<(), Error> {
@@ -271,7 +294,7 @@ impl Store {
         connection.pragma_update(
             None,
             "synchronous",
-            if self.unsaved.alarms.is_empty() { "NORMAL" } else { "FULL" },
+            if self.unsaved.journal.is_empty() { "NORMAL" } else { "FULL" },
         )?;
         let transaction = connection.transaction()?;
         let run = |sql: &str, values: &[&dyn rusqlite::ToSql]| {
@@ -306,6 +329,7 @@ impl Store {
                 None => run("DELETE FROM devices WHERE device = ?", params![device])?,
             };
         }
+        self.calls.write(&transaction)?;
         for (device, event) in &self.unsaved.journal {
             run("INSERT INTO journal (device, event) VALUES (?, ?)", params![device, event])?;
         }

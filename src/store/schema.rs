@@ -5,16 +5,16 @@ use std::path::Path;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 pub const FILE: &str = "state.db";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 
-const TABLES: &str = "
-    BEGIN;
-    CREATE TABLE alarms (device TEXT, alarm TEXT, record TEXT NOT NULL, PRIMARY KEY (device, alarm));
-    CREATE TABLE devices (device TEXT PRIMARY KEY, remembered TEXT NOT NULL);
-    CREATE TABLE journal (number INTEGER PRIMARY KEY, device TEXT NOT NULL, event TEXT NOT NULL);
-    CREATE TABLE outbox (number INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload TEXT NOT NULL, retain INTEGER NOT NULL);
-    PRAGMA user_version = 1;
-    COMMIT;";
+/// From each version to the next, starting from an empty file.
+const MIGRATIONS: [&str; 2] = [
+    "CREATE TABLE alarms (device TEXT, alarm TEXT, record TEXT NOT NULL, PRIMARY KEY (device, alarm));
+     CREATE TABLE devices (device TEXT PRIMARY KEY, remembered TEXT NOT NULL);
+     CREATE TABLE journal (number INTEGER PRIMARY KEY, device TEXT NOT NULL, event TEXT NOT NULL);
+     CREATE TABLE outbox (number INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload TEXT NOT NULL, retain INTEGER NOT NULL);",
+    "CREATE TABLE calls (number INTEGER PRIMARY KEY, receiver TEXT NOT NULL, event TEXT NOT NULL);",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,7 +45,7 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-fn version(connection: &Connection) -> Result<u32, Error> {
+pub fn version(connection: &Connection) -> Result<u32, Error> {
     let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > FORMAT_VERSION { Err(Error::TooNew(version)) } else { Ok(version) }
 }
@@ -56,11 +56,21 @@ pub fn open(folder: &Path) -> Result<Connection, Error> {
     connection.busy_timeout(std::time::Duration::from_millis(200))?;
     let version = version(&connection)?;
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 2097152;")?;
-    if version == 0 {
-        connection.execute_batch(TABLES)?;
+    for (migration, next) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
+        // The checkpoint makes the file a store by itself, for whoever copies it alone.
+        connection.execute_batch(&format!(
+            "BEGIN; {migration} PRAGMA user_version = {next}; COMMIT; PRAGMA wal_checkpoint;"
+        ))?;
     }
-    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if verdict == "ok" { Ok(connection) } else { Err(Error::Damaged(verdict)) }
+    check(&connection).map(|()| connection)
+}
+
+pub fn check(connection: &Connection) -> Result<(), Error> {
+    match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+        _ if version(connection)? == 0 => Err(Error::Damaged("it is empty".into())),
+        verdict if verdict == "ok" => Ok(()),
+        verdict => Err(Error::Damaged(verdict)),
+    }
 }
 
 /// For reading only. It needs no room for a shared-memory file, and waits out somebody's lock.

@@ -1,9 +1,12 @@
 //! From histories to a model for each mode.
 
-mod rows;
+mod options;
+pub(crate) mod rows;
 mod stops;
 
 use std::{borrow::Cow, sync::Arc};
+
+pub use options::TrainOptions;
 
 use rows::History;
 

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const PURE: [&str; 18] = [
+const PURE: [&str; 19] = [
+    "accept",
     "alarm",
     "calibrate",
     "chart",
@@ -22,7 +23,8 @@ const PURE: [&str; 18] = [
     "train",
     "trained",
 ];
-const ADAPTERS: [&str; 6] = ["backtest", "config", "history", "report", "simulate", "store"];
+const ADAPTERS: [&str; 8] =
+    ["archive", "backtest", "config", "history", "notify", "report", "simulate", "store"];
 const DRIVERS: [&str; 2] = ["cli", "daemon"];
 const NETWORK_AND_CLOCK: [&str; 9] = [
     "tokio",

@@ -3,6 +3,8 @@
 //! The broker is the embedded one, or Mosquitto if `MOSQUITTO` gives its path. Tests that only
 //! Mosquitto can serve are ignored unless asked for.
 
+mod accepting;
+mod archive;
 mod broker;
 mod commands;
 mod configuration;
@@ -11,6 +13,7 @@ mod exports;
 mod junk;
 mod layers;
 mod lifecycle;
+mod maintenance;
 mod payloads;
 mod replays;
 mod rig;

@@ -225,7 +225,8 @@ proptest! {
         let (trained, _) = model_file::read(&folder.path("pump.json")).unwrap();
         let model = Arc::new(Profile::new(trained, 0, Tuning::default()).unwrap());
         for target in [None, Some(model.clone())] {
-            let options = Options { target, mode_channel: Some("recipe".into()), ..Options::default() };
+            let rows = offkilter::rows::choices::RowChoices { mode_channel: Some("recipe".into()), ..Default::default() };
+            let options = Options { target, rows, ..Options::default() };
             let files = history::files(&[folder.path("p.rec")]).unwrap();
             let series = history::load(&files, &options, &|_| {}).unwrap().series.remove(0);
             let columns: Vec<usize> = model.inputs.names.iter().map(|it| series.column(it).unwrap()).collect();

@@ -37,4 +37,19 @@ fn a_store_of_version_1_keeps_its_alarm_device_outbox_and_journal() {
     assert!(opened.trouble.is_none() && opened.devices[0].1.averages[0].is_some());
     let journal = offkilter::store::journal(&folder.path(""), None, 10).unwrap();
     assert_eq!(journal.last().unwrap().by.as_deref(), Some("operator"));
+
+    let mut store = opened.store;
+    store.notify("phone", &journal[0]);
+    store.commit().unwrap();
+    drop(store);
+    let store = Store::open(&folder.path(""), Time(0)).unwrap().store;
+    assert_eq!((store.alarms().len(), store.outbox().len(), store.calls.count()), (1, 1, 1));
+}
+
+#[test]
+fn a_copy_of_a_new_stores_main_file_alone_is_a_store() {
+    let (folder, copy) = (Folder::new(), Folder::new());
+    let _open = Store::open(&folder.path(""), Time(0)).unwrap();
+    std::fs::copy(folder.path("state.db"), copy.path("state.db")).unwrap();
+    assert!(offkilter::store::journal(&copy.path(""), None, 10).unwrap().is_empty());
 }

@@ -158,7 +158,7 @@ impl EdgeNode {
 
     pub fn observe(&mut self, dispatch: &Dispatch) {
         match dispatch {
-            Dispatch::Event(record) => {
+            Dispatch::Event(record) if record.event.change != crate::alarm::Change::Model => {
                 self.machine(&record.event.device).set_alarm(&record.event);
                 self.queue(Errand::Alarm(record.event.device.clone(), record.event.alarm));
             }

@@ -42,6 +42,17 @@ pub fn encode(metrics: &Metrics) -> String {
             "Commands over MQTT that were not carried out",
             metrics.commands_refused,
         ),
+        ("archive_written_bytes", "Bytes written to the archive", metrics.archive.written),
+        (
+            "archive_rows_dropped",
+            "Rows that the archive had no budget, room or time for",
+            metrics.archive.rows_dropped,
+        ),
+        (
+            "webhook_calls_dropped",
+            "Calls pushed out of a webhook's full queue",
+            publisher.calls_dropped,
+        ),
         ("reloads_refused", "Reloads that were refused", metrics.reloads_refused),
         ("connections", "Times that the incoming connection was made", metrics.connections),
     ];
@@ -64,6 +75,8 @@ pub fn encode(metrics: &Metrics) -> String {
             "Whether messages come faster than they are scored",
             u64::from(metrics.overloaded),
         ),
+        ("archive_bytes", "Disk that the archive holds", metrics.archive.held),
+        ("webhook_calls", "Calls that wait for a webhook", publisher.calls_waiting),
         ("outbox_messages", "Events that wait for the broker", publisher.outbox),
     ];
     for (name, help, value) in gauges {

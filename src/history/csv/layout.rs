@@ -144,6 +144,7 @@ impl Layout {
         let value = table.headed(&VALUE_HEADERS).or((numbers.len() == 1).then(|| numbers[0]));
         let is_mode = |column: &usize| {
             options
+                .rows
                 .mode_channel
                 .as_ref()
                 .is_some_and(|mode| bare(mode) == bare(&table.names[*column]))
@@ -180,7 +181,7 @@ impl Layout {
             index,
             decimal,
             unit: if tag.is_some() { String::new() } else { commonest_unit(&table, index) },
-            keeps_text: is_mode(&index) || (tag.is_some() && options.mode_channel.is_some()),
+            keeps_text: is_mode(&index) || (tag.is_some() && options.rows.mode_channel.is_some()),
             is_numeric: numbers.contains(&index),
         };
         let is_quality = |column: &usize| {

@@ -81,6 +81,7 @@ fn long(
         let is_text = !body.mode_names.is_empty() && body.mode_names.contains_key(&(value as u64));
         let is_mode = || {
             options
+                .rows
                 .mode_channel
                 .as_ref()
                 .is_some_and(|mode| bare(mode) == bare(options.renamed(name)))
@@ -168,7 +169,10 @@ fn wide(
         part.series.retain_channels(keep);
         if body.has_holes {
             let timing = options.target.as_ref().map(|profile| profile.timing);
-            settle_empty_cells(part, timing.map_or(options.by_exception, |it| it.by_exception));
+            settle_empty_cells(
+                part,
+                timing.map_or(options.rows.by_exception, |it| it.by_exception),
+            );
         }
     }
     Ok(parts.into_values().collect())

@@ -56,7 +56,7 @@ interface TrackData {
   episodes: { start: number; alarm: number | null; end: number; spectrum: Spectrum | null }[];
 }
 
-type Standing = "alarm" | "warning" | "no_data" | "bad_data" | "waiting" | "normal" | "settling" | "stopped";
+type Standing = "alarm" | "warning" | "no_data" | "bad_data" | "waiting" | "learning" | "maintenance" | "normal" | "settling" | "stopped";
 
 interface Contributor {
   channel: string;
@@ -81,6 +81,7 @@ interface AlarmEvent {
 interface DeviceStatus {
   name: string;
   standing: Standing;
+  learning?: number;
   health: number | null;
   time: string | null;
   mode: string | null;

@@ -10,6 +10,8 @@
     no_data: ["◆ No data", "data"],
     bad_data: ["◆ Bad data", "data"],
     waiting: ["Waiting", ""],
+    learning: ["Learning", ""],
+    maintenance: ["Maintenance", ""],
     normal: ["Normal", ""],
     settling: ["Settling", ""],
     stopped: ["Stopped", ""],
@@ -57,14 +59,17 @@
     );
 
   /** @param {DeviceStatus} device */
+  const progress = (device) => (device.standing === "learning" ? ` ${Math.floor(100 * (device.learning ?? 0))}%` : "");
+
+  /** @param {DeviceStatus} device */
   const row = (device) => {
     const link = rows.get(device.name) ?? element("a", "device");
     rows.set(device.name, link);
-    fill(link, [device.standing, device.health, device.alarms], () => {
+    fill(link, [device.standing, progress(device), device.health, device.alarms], () => {
       link.setAttribute("href", `#${new URLSearchParams({ device: device.name })}`);
       const meter = Object.assign(document.createElement("meter"), { max: 100, value: device.health ?? 0 });
       return [
-        badge(device.standing),
+        badge(device.standing, progress(device)),
         element("b", "", device.name),
         element("span", "hint", ...(device.health === null ? [] : [meter, `health ${device.health}`])),
         ...device.alarms.map((event) =>

@@ -76,7 +76,7 @@ fn a_store_of_a_later_release_is_left_alone() {
     daemon.terminate();
     rusqlite::Connection::open(daemon.folder.path("state/state.db"))
         .unwrap()
-        .pragma_update(None, "user_version", 2)
+        .pragma_update(None, "user_version", 3)
         .unwrap();
     assert_has(&daemon.folder.fails("run"), "upgrade offkilter");
 }

@@ -11,4 +11,6 @@ mod security;
 mod service;
 mod sparkplug;
 mod torture;
+mod upkeep;
 mod web;
+mod webhooks;

@@ -1,29 +1,31 @@
 //! The engine, fed with the broker's messages, with requests and with the clocks.
 
-use std::time::Instant;
+mod requests;
 
-use serde_json::json;
+use std::{collections::HashMap, time::Instant};
+
 use tokio::sync::watch;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 use super::{
+    archivist::Archivist,
     clock::wall_time,
     commands::Commands,
-    messages::{Dispatch, Metrics, Query, Report, Request, Response},
+    messages::{Dispatch, Metrics, Report},
     mqtt::{EVICTED, Link, Notice},
     outlet::Outlet,
     status::HEARTBEAT,
     subscriptions::{Answer, Subscriptions},
+    workshop::Workshop,
 };
 use crate::{
-    alarm::{Book, Cause, Command, Event, Finding},
+    alarm::{Book, Cause, Event, Finding},
     config::{Config, Endpoint, Setup},
     decode::{Message, topic::without_overlap},
-    engine::{Engine, Loss, Output, Part, Plan, Remembered},
-    limits,
-    names::{escape, list, printable, unescape},
-    store,
-    time::{Micros, Now, SECOND, Time},
+    engine::{Engine, Part, Plan, Remembered},
+    names::{list, printable, unescape},
+    store::{self, versions::Versions},
+    time::{MINUTE, Micros, Now, SECOND, Time},
 };
 
 /// A broker that is back within this time was only restarted.
@@ -31,12 +33,18 @@ const BROKER_GRACE: Micros = 10 * SECOND;
 /// This long without once catching up is overload, and as long without a backlog is the end of it.
 const OVERLOAD: Micros = 5 * SECOND;
 
+/// The rows that a power cut may cost the archive.
+const ARCHIVE_SYNC: Micros = MINUTE;
+
 /// Falling behind for longer than this does not count as anybody's silence.
 const STALL: Micros = 2 * SECOND;
 
 pub struct Core {
     pub outlet: Outlet,
     engine: Engine,
+    workshop: Workshop,
+    synced: Micros,
+    unread_models: Option<String>,
     setup: Setup,
     endpoint: watch::Sender<Endpoint>,
     publisher: watch::Receiver<Report>,
@@ -68,19 +76,48 @@ pub struct Core {
 
 impl Core {
     pub fn new(
-        config: Config,
-        book: Book,
-        devices: Vec<(String, Remembered)>,
+        mut config: Config,
+        (book, devices): (Book, Vec<(String, Remembered)>),
+        (archivist, workshop): (Archivist, Workshop),
         endpoint: watch::Sender<Endpoint>,
         publisher: watch::Receiver<Report>,
     ) -> Self {
-        let (mut outlet, now) = (Outlet::default(), Now { wall: wall_time(), steady: 0 });
+        let (mut outlet, now) = (Outlet::new(archivist), Now { wall: wall_time(), steady: 0 });
         outlet.requests_rebirth = config.setup.sparkplug.request_rebirth;
+        let (mut untold, mut unread_models) = (Vec::new(), None);
+        let told: HashMap<_, _> = devices.iter().map(|(name, it)| (name, it.fingerprint)).collect();
+        for versions in Versions::all(&config.setup.state_dir) {
+            match versions.and_then(|it| Ok((it.last()?, it.device))) {
+                Ok((Some(change), device)) => {
+                    let Some(model) = change.model.clone() else { continue };
+                    // Power failed between the change and its event.
+                    if told.get(&device).is_some_and(|it| *it != model.fingerprint) {
+                        untold.push((device.clone(), model.file, change));
+                    }
+                    config.plan.own_models.insert(device, model);
+                }
+                Ok((None, _)) => {}
+                Err(why) => {
+                    unread_models = Some(format!(
+                        "a device's own model is not in force: {why}; restore a backup, or remove that folder, and restart"
+                    ))
+                }
+            }
+        }
         let mut engine = Engine::new(config.plan, book, devices, now, &mut outlet);
+        for (device, made_from, change) in untold {
+            let mut upkeep = engine.upkeep(now, &mut outlet);
+            if upkeep.file(&device).is_ok_and(|file| file == made_from) {
+                upkeep.change_model(&device, change);
+            }
+        }
         engine.set_link(false, now, &mut outlet);
         Self {
             outlet,
             engine,
+            workshop,
+            synced: 0,
+            unread_models,
             command_topic: config
                 .allow_commands
                 .then(|| format!("{}/commands/", config.setup.prefix)),
@@ -216,77 +253,6 @@ impl Core {
         (self.has_new_store, self.subscriptions.recovers) = (true, true);
     }
 
-    fn on_remote_command(&mut self, device: &str, command: Result<Command, String>) {
-        let outcome = command.and_then(|mut command| {
-            self.command_topic
-                .as_ref()
-                .ok_or("commands over MQTT are off; set `allow_commands = true` under [mqtt]")?;
-            command.by.get_or_insert_with(|| "mqtt".into());
-            self.engine.command(device, &command, self.now(), &mut self.outlet)
-        });
-        if let Err(why) = outcome {
-            self.commands_refused += 1;
-            self.outlet.lost(Loss::Unreadable, format_args!("a command for {device}: {why}"));
-            if device.len() <= limits::NAME_BYTES {
-                let topic = format!("{}/refusals/{}", self.setup.prefix, escape(device));
-                self.outlet.pending.push(Dispatch::Publish(
-                    topic,
-                    json!({"device": device, "message": why}).to_string().into(),
-                ));
-            }
-        }
-    }
-
-    pub fn on_request(&mut self, request: Request) {
-        let now = self.now();
-        match request {
-            Request::Query(Query::Status, to) => {
-                _ = to.send(Response::Status(Box::new(self.engine.view().snapshot())))
-            }
-            Request::Query(Query::Command { device, command }, to) => {
-                let outcome = self.engine.command(&device, &command, now, &mut self.outlet);
-                self.outlet.pending.push(Dispatch::Answer(
-                    to,
-                    outcome.map_or_else(Response::Refused, |event| {
-                        Response::Done(event.map(Box::new))
-                    }),
-                ));
-            }
-            Request::Query(Query::Forget { device, by }, to) => {
-                let mut outcome = self.engine.forget(&device, by.as_deref(), now, &mut self.outlet);
-                let has_alarm = self.engine.book().events().any(|event| event.device == device);
-                if let Err(why) = &mut outcome
-                    && !has_alarm
-                    && (1..=limits::NAME_BYTES).contains(&device.len())
-                {
-                    why.push_str("; any alarm that the broker retains under that name is removed");
-                    self.outlet.pending.push(Dispatch::Unretain(device));
-                }
-                self.outlet.pending.push(Dispatch::Answer(
-                    to,
-                    outcome.map_or_else(Response::Refused, |()| Response::Done(None)),
-                ));
-            }
-            Request::Detail(device, to) => _ = to.send(self.engine.view().detail(&device)),
-            Request::Metrics(to) => _ = to.send(self.metrics()),
-            Request::Remote(device, command) => self.on_remote_command(&device, Ok(command)),
-            Request::Reloaded(config) => {
-                match config.map_err(|error| error.0).and_then(|config| self.reload(config)) {
-                    Ok(()) => info!("reloaded the configuration and the models"),
-                    Err(why) => {
-                        self.reloads_refused += 1;
-                        error!("the reload is refused, and nothing has changed:\n{why}");
-                    }
-                }
-            }
-            Request::Stop => {
-                self.engine.finish(now, &mut self.outlet);
-                self.save(now);
-                self.outlet.pending.push(Dispatch::Stop);
-            }
-        }
-    }
-
     fn reload(&mut self, config: Config) -> Result<(), String> {
         let (old, new) = (&self.setup, &config.setup);
         let fixed = [
@@ -304,6 +270,8 @@ impl Core {
         self.outlet.requests_rebirth = new.sparkplug.request_rebirth;
         self.command_topic = config.allow_commands.then(|| format!("{}/commands/", new.prefix));
         self.save_every = config.save_every;
+        self.outlet.archivist.set_budget(config.archive);
+        self.outlet.pending.push(Dispatch::Receivers(config.receivers));
         self.engine.reconfigure(config.plan, self.now(), &mut self.outlet);
         self.subscribe(false);
         Ok(())
@@ -346,6 +314,7 @@ impl Core {
             self.behind = now.steady;
         }
         self.engine.expire_shelves(now, &mut self.outlet);
+        self.tend_archive(now);
         if now.steady - self.saved >= self.save_every {
             self.save(now);
         }
@@ -362,7 +331,12 @@ impl Core {
         let lost = publisher.store_trouble.map(|why| {
             format!("durability is lost: alarms go on, but would not survive a restart ({why})")
         });
-        self.report(Part::Store, Cause::Store, self.unread_store.clone().or(lost));
+        self.report(
+            Part::Store,
+            Cause::Store,
+            self.unread_store.clone().or(lost).or(self.unread_models.clone()),
+        );
+        self.report(Part::Notify, Cause::Notify, publisher.webhook_trouble);
         if publisher.node_trouble.is_none() {
             self.node_sound = now.steady;
             self.report(Part::EdgeNode, Cause::Broker, None);
@@ -370,6 +344,21 @@ impl Core {
             self.report(Part::EdgeNode, Cause::Broker, publisher.node_trouble);
         }
         self.watch_broker(publisher.broker_trouble, now);
+    }
+
+    fn tend_archive(&mut self, now: Now) {
+        let Outlet { archivist, lessons, calls, .. } = &mut self.outlet;
+        lessons.drain(..).for_each(|lesson| self.workshop.train(lesson, archivist));
+        calls
+            .drain(..)
+            .for_each(|(device, time)| self.workshop.keep_episode(device, time, archivist));
+        if now.steady - self.synced >= ARCHIVE_SYNC {
+            self.synced = now.steady;
+            archivist.sync();
+        }
+        let trouble = archivist.report().trouble;
+        let message = trouble.map(|why| format!("alarms go on, but no history is kept: {why}"));
+        self.report(Part::Archive, Cause::Store, message);
     }
 
     fn watch_broker(&mut self, outgoing_trouble: Option<String>, now: Now) {
@@ -393,6 +382,7 @@ impl Core {
 
     fn metrics(&self) -> Metrics {
         Metrics {
+            archive: self.outlet.archivist.report(),
             counts: self.engine.counts().clone(),
             census: self.engine.view().census(),
             publisher: self.publisher.borrow().clone(),

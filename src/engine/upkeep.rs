@@ -1,0 +1,122 @@
+//! What is done to a device in service: planned work, and changes of its model.
+
+use std::sync::Arc;
+
+use super::{Monitor, context::Context, device::Device, fleet::Fleet};
+use crate::{
+    accept::Case,
+    alarm::{Cause, Kind, Record, Signature},
+    time::Length,
+    trained::Trained,
+};
+
+/// A model that one device has learned, or that was amended for it.
+#[derive(Clone)]
+pub struct OwnModel {
+    pub trained: Arc<Trained>,
+    pub fingerprint: u64,
+    /// That of the monitor's model file at the time. Another file takes this model's place.
+    pub file: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct ModelChange {
+    /// `None` goes back to the monitor's file, or to learning.
+    pub model: Option<OwnModel>,
+    pub version: u32,
+    pub message: String,
+    pub signature: Signature,
+    /// The occurrence of the `condition` alarm that it ends.
+    pub accepts: Option<String>,
+}
+
+pub struct Upkeep<'a> {
+    pub(super) fleet: &'a mut Fleet,
+    pub(super) monitors: &'a [Monitor],
+    pub(super) context: Context<'a>,
+}
+
+impl Upkeep<'_> {
+    fn find(&self, name: &str) -> Result<usize, String> {
+        self.fleet.find(name).ok_or_else(|| format!("there is no device {name}"))
+    }
+
+    /// The fingerprint of the model file that a device's monitor has for it.
+    pub fn file(&self, name: &str) -> Result<Option<u64>, String> {
+        let monitor = self.fleet.devices[self.find(name)?].monitor;
+        let monitor = monitor.ok_or_else(|| format!("no monitor hears {name}"))?;
+        Ok(self.monitors[monitor].profile(name).map(|profile| profile.fingerprint))
+    }
+
+    /// What accepting a device's state starts from, if `occurrence` is still the current one.
+    pub fn case(&self, name: &str, occurrence: Option<&str>) -> Result<Case, String> {
+        let (device, book) = (&self.fleet.devices[self.find(name)?], &self.context.shared.book);
+        occurrence.map(|id| book.occurrence(name, id)).transpose()?;
+        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
+        let judge = judge.filter(|judge| !judge.profile.modes.is_empty());
+        let profile = judge.ok_or_else(|| format!("{name} has no model yet"))?.profile.clone();
+        let [condition, data] =
+            Kind::ALL.map(|kind| book.record(name, kind).filter(|it| it.event.active));
+        let standing =
+            condition.or(data.filter(|it| it.event.cause.is_some_and(Cause::is_acceptable)));
+        Ok(Case {
+            device: name.into(),
+            profile,
+            called: standing.map(|record| record.called.unwrap_or(record.event.since)),
+            occurrence: condition.map(|record| record.event.occurrence.clone()),
+            blamed: condition.map(Record::blamed).unwrap_or_default(),
+        })
+    }
+
+    pub fn change_model(&mut self, name: &str, change: ModelChange) {
+        let (context, ModelChange { model, version, message, signature, accepts }) =
+            (&mut self.context, change);
+        let (shared, now) = (&mut *context.shared, context.now);
+        match model {
+            Some(model) => _ = shared.own_models.insert(name.into(), model),
+            None => _ = shared.own_models.remove(name),
+        }
+        let mut records =
+            vec![shared.book.announce_model(name, (version, &message), &signature, now)];
+        // A call that came meanwhile was not accepted.
+        if accepts.is_some_and(|id| shared.book.occurrence(name, &id).is_ok()) {
+            records.extend(shared.book.accept(name, &signature, now));
+        }
+        records.iter().for_each(|record| context.publish(record));
+        let Some(index) = self.fleet.find(name) else { return };
+        let device: &mut Device = &mut self.fleet.devices[index];
+        device.attach(device.monitor.map(|it| (it, &self.monitors[it])), context);
+        let judge = device.pipeline.as_mut().map(|pipeline| &mut pipeline.judge);
+        judge.into_iter().for_each(|judge| judge.quality.forget_context());
+        device.remembered(self.monitors).into_iter().for_each(|it| context.out.appeared(name, it));
+    }
+
+    /// What a device has learned could not be trained on.
+    pub fn note_unfit(&mut self, name: &str, why: &str) {
+        let Some(device) = self.fleet.find(name).map(|it| &mut self.fleet.devices[it]) else {
+            return;
+        };
+        let course = device.monitor.and_then(|it| self.monitors[it].course.as_ref());
+        let Some((learning, course)) = device.learning.as_mut().zip(course) else { return };
+        let more = Length(learning.go_on(course));
+        if let Some(judge) = device.pipeline.as_mut().map(|pipeline| &mut pipeline.judge) {
+            judge
+                .quality
+                .set_unfit(format!("not watched: {why}; it tries again after {more} more"));
+        }
+    }
+
+    /// Keeps a device quiet for this long, or ends that.
+    pub fn maintain(
+        &mut self,
+        name: &str,
+        length: Option<Length>,
+        signature: &Signature,
+    ) -> Result<(), String> {
+        self.find(name)?;
+        let records =
+            self.context.shared.book.maintain(name, length, signature, self.context.now)?;
+        records.iter().for_each(|record| self.context.publish(record));
+        Ok(())
+    }
+}
