@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-const JSON: &str = "topic = 'plant/{device}'\nmodel = 'model.json'\n";
+pub const JSON: &str = "topic = 'plant/{device}'\nmodel = 'model.json'\n";
 const WAVES: &str = "topic = 'plant/{device}'\nmodel = 'model.json'\nformat = 'binary'\nbinary = { timestamp = true }\n";
 
 fn status(process: u32, key: &str) -> Option<f64> {
@@ -46,7 +46,7 @@ fn cpu_seconds(process: u32) -> f64 {
 }
 
 /// CPU seconds so far, once the process has gone idle.
-fn settled(process: u32) -> f64 {
+pub fn settled(process: u32) -> f64 {
     wait_for("an idle process", || {
         let before = cpu_seconds(process);
         sleep(Duration::from_millis(400));
@@ -55,10 +55,10 @@ fn settled(process: u32) -> f64 {
 }
 
 /// A QoS 0 publisher that costs almost nothing.
-struct Sender(BufWriter<TcpStream>);
+pub struct Sender(BufWriter<TcpStream>);
 
 impl Sender {
-    fn to(port: u16) -> Self {
+    pub fn to(port: u16) -> Self {
         let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
         stream
             .set_nodelay(true)
@@ -80,7 +80,7 @@ impl Sender {
     }
 
     /// A sample for each of `devices` in each of `seconds`.
-    fn samples(
+    pub fn samples(
         &mut self,
         bodies: &[String],
         devices: std::ops::Range<usize>,
@@ -103,12 +103,12 @@ impl Sender {
     }
 }
 
-fn bodies(width: usize) -> Vec<String> {
+pub fn bodies(width: usize) -> Vec<String> {
     let mut noise = Noise::new(2);
     (0..20_000).map(|_| members(&data::row(&mut noise, width))).collect()
 }
 
-fn start(broker: &Broker, folder: Folder, mqtt: Option<&str>, monitor: &str) -> (Daemon, u32) {
+pub fn start(broker: &Broker, folder: Folder, mqtt: Option<&str>, monitor: &str) -> (Daemon, u32) {
     let mut daemon = Daemon::in_folder(
         folder,
         mqtt.unwrap_or(&format!("url = 'mqtt://127.0.0.1:{}'", broker.port)),
@@ -301,7 +301,9 @@ pub fn soak() {
         &broker,
         data::trained(8),
         None,
-        &format!("{JSON}stale_after = '2s'\nforget_after = '5s'"),
+        &format!(
+            "{JSON}stale_after = '2s'\nforget_after = '5s'\n[archive]\ndisk_mb = 200\nwrites_mb_per_day = 100000"
+        ),
     );
     let (bodies, mut sender) = (bodies(8), Sender::to(broker.port));
     for round in 0..ROUNDS {
@@ -313,9 +315,10 @@ pub fn soak() {
         });
         if (round + 1) % 50 == 0 {
             println!(
-                "  {} million messages: {:.1} MB",
+                "  {} million messages: {:.1} MB, and {} MB in the archive",
                 (round + 1) / 10,
-                status(id, "VmRSS:").unwrap()
+                status(id, "VmRSS:").unwrap(),
+                daemon.metric("archive_bytes") / 1_000_000
             );
         }
     }

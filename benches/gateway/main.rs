@@ -9,9 +9,10 @@ mod live;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/product/rig/mod.rs"]
 mod rig;
+mod upkeep;
 
 fn main() {
-    let cases: [(&str, fn()); 9] = [
+    let cases: [(&str, fn()); 11] = [
         ("formats", formats::payloads),
         ("waveforms", formats::waveforms),
         ("files", files::run),
@@ -20,6 +21,8 @@ fn main() {
         ("streams", live::streams),
         ("latency", live::latency),
         ("overload", live::overload),
+        ("archive", upkeep::archive),
+        ("learning", upkeep::learning),
         ("soak", live::soak),
     ];
     let named: Vec<String> =

@@ -56,7 +56,16 @@ pub(crate) fn all(value: f32) -> Vector {
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = all(0.0);
+    let ((a_fours, a_groups), (b_fours, b_groups)) =
+        (a_groups.as_chunks::<4>(), b_groups.as_chunks::<4>());
+    // With one sum, each addition would wait for the one before.
+    let mut fours = [all(0.0); 4];
+    for (a, b) in a_fours.iter().zip(b_fours) {
+        for at in 0..4 {
+            fours[at] += vector(a[at]) * vector(b[at]);
+        }
+    }
+    let mut sums = (fours[0] + fours[1]) + (fours[2] + fours[3]);
     for (a, b) in a_groups.iter().zip(b_groups) {
         sums += vector(*a) * vector(*b);
     }

@@ -1,0 +1,87 @@
+//! The archive, and what is done with it.
+
+use std::time::{Duration, Instant};
+
+use crate::{
+    data,
+    live::{JSON, Sender, bodies, peak_megabytes, settled, start},
+    rig::{Folder, daemon::Daemon, mqtt::Broker, wait_for},
+};
+
+/// A day in a minute would use up the day's writes at once.
+const UNTHROTTLED: &str = "stale_after = '1h'\n[archive]\nwrites_mb_per_day = 100000";
+
+fn written(process: u32) -> f64 {
+    let counts = std::fs::read_to_string(format!("/proc/{process}/io")).unwrap();
+    counts.lines().find_map(|line| line.strip_prefix("write_bytes: ")).unwrap().parse().unwrap()
+}
+
+fn feed(
+    daemon: &Daemon,
+    sender: &mut Sender,
+    bodies: &[String],
+    devices: usize,
+    seconds: std::ops::Range<usize>,
+) {
+    let step = 100_000 / devices;
+    for first in seconds.clone().step_by(step) {
+        sender.samples(bodies, 0..devices, first..seconds.end.min(first + step));
+        let has_kept_up = || daemon.metric("messages_received_total") as usize >= devices * first;
+        wait_for("it to keep up", || has_kept_up().then_some(()));
+    }
+}
+
+fn timed(daemon: &Daemon, words: &str) {
+    let began = Instant::now();
+    let said = daemon.folder.ok(words);
+    println!("  `{words}` in {:.2?}: {}", began.elapsed(), said.trim());
+}
+
+pub fn archive() {
+    const MINUTES: usize = 3;
+    let (broker, bodies) = (Broker::mosquitto(""), bodies(8));
+    let (daemon, id) = start(&broker, data::trained(8), None, &format!("{JSON}{UNTHROTTLED}"));
+    let (mut sender, began, mut before) = (Sender::to(broker.port), Instant::now(), 0.0);
+    for second in 0..60 * MINUTES + 5 {
+        sender.samples(&bodies, 0..100, second..second + 1);
+        std::thread::sleep(Duration::from_secs(second as u64 + 1).saturating_sub(began.elapsed()));
+        before = if second == 4 { written(id) } else { before };
+    }
+    let daily = (written(id) - before) * 1440.0 / MINUTES as f64 / 1e6;
+    println!(
+        "  100 devices of 8 channels at 1 Hz, in real time: the kernel counts {daily:.0} MB of writes a day"
+    );
+    feed(&daemon, &mut sender, &bodies, 100, 60 * MINUTES + 5..86_400);
+    settled(id);
+    let sizes = daemon.folder.path("state/archive").read_dir().unwrap().flatten();
+    let long = sizes.filter(|file| file.file_name().to_string_lossy().starts_with("long"));
+    let long: u64 = long.map(|file| file.metadata().unwrap().len()).sum();
+    println!(
+        "  after a day of them: {} MB held, {:.1} MB of it the long record",
+        daemon.metric("archive_bytes") / 1_000_000,
+        long as f64 / 1e6
+    );
+    timed(&daemon, "export d7 --output kept.csv");
+    let shifted: Vec<String> = bodies.iter().map(|body| body.replacen(':', ":1", 1)).collect();
+    sender.samples(&shifted, 0..1, 86_400..91_000);
+    settled(id);
+    timed(&daemon, "accept d0");
+    timed(&daemon, "backup saved");
+}
+
+pub fn learning() {
+    let (broker, monitor) =
+        (Broker::mosquitto(""), format!("topic = 'plant/{{device}}'\nlearn = '1h'\n{UNTHROTTLED}"));
+    let (daemon, id) = start(&broker, Folder::new(), None, &monitor);
+    feed(&daemon, &mut Sender::to(broker.port), &bodies(8), 1000, 0..3620);
+    let began = Instant::now();
+    while daemon.metric("devices{standing=\"learning\"}") > 0 && began.elapsed().as_secs() < 600 {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    assert_eq!(daemon.metric("devices{standing=\"learning\"}"), 0);
+    println!(
+        "  1000 devices of 8 channels, 3600 rows each: all trained after {:.0?}; the daemon's peak is {:.0} MB",
+        began.elapsed(),
+        peak_megabytes(id).unwrap()
+    );
+}
