@@ -47,7 +47,7 @@ pub const REGIME_RIDGE: f64 = 1e-5;
 /// regime carry on beyond its data.
 pub const VOTE_FREEDOM: f32 = 5.0;
 /// How fast a residual's variance grows with the other channels' distance from their regime.
-pub const DOUBT: f32 = 3.0;
+pub const DOUBT: f32 = 0.75;
 /// The half-ranges beyond its trained range at which context halves the fast charts' evidence.
 pub const DISTRUST_BEYOND: f32 = 1.0;
 /// Samples are further apart than in training from this many periods on.
