@@ -71,6 +71,8 @@ pub const CHANGE_PAST: f32 = 8.0;
 pub const SMALLEST_BURST: f32 = 4.5;
 /// Nor does one of scores that come singly once in so many rows: a few will come together.
 pub const SPIKE_ROWS: f64 = 1000.0;
+/// Nor does one stroke or cycle that is out by fewer deviations than this.
+pub const SMALLEST_SINGLE: f32 = 8.0;
 /// Nor does a variance that has grown by less than this in one channel,
 pub const SMALLEST_SPREAD: f32 = 2.5;
 /// or by less than this in all together, which is also the least for T² and SPE, as lengths.
@@ -115,3 +117,6 @@ pub const QUIET_ROWS: u32 = 64;
 /// A fault is called again when it has grown by this factor. The quiet time after a run of calls
 /// grows by it too.
 pub const MUCH_WORSE: f32 = 4.0;
+/// A fault is named when its sign is up by this many dB, and as many times as far as its rivals'.
+pub const CLEAR_DECIBELS: f32 = 3.0;
+pub const CLEAR_LEAD: f32 = 2.5;

@@ -53,10 +53,9 @@ impl Book {
         self.latest(device, kind).filter(|event| event.active)
     }
 
-    /// The severity of a device's standing `condition` alarm, and what it blames.
-    pub fn standing(&self, device: &str) -> Option<(Severity, Vec<Blamed>)> {
-        let record = self.alarms[Kind::Condition as usize].get(device)?;
-        record.event.active.then(|| (record.event.severity, record.blamed()))
+    /// A device's `condition` alarm, if it stands.
+    pub fn standing(&self, device: &str) -> Option<&Record> {
+        self.record(device, Kind::Condition).filter(|record| record.event.active)
     }
 
     /// All that a device's standing `data` alarm has named.
@@ -112,6 +111,7 @@ impl Book {
             message: event.message,
             contributors: event.contributors,
             component: event.component,
+            diagnosis: event.diagnosis,
             mode: event.mode,
             cause: event.cause,
             channels: event.channels,

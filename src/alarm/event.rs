@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::{
     detect::Severity,
+    rows::channel::Diagnosis,
     time::{Length, Time},
 };
 
@@ -99,6 +100,12 @@ pub struct Contributor {
     /// What the value gains on the expected one, where it does so steadily.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub growth_per_hour: Option<f64>,
+    /// Where in the stroke it lies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub degrees: Option<i16>,
+    /// The fixed limit that it has crossed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +135,8 @@ pub struct Event {
     pub contributors: Vec<Contributor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub component: Option<Component>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

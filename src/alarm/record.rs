@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     detect::Severity,
+    rows::channel::Diagnosis,
     time::{Micros, Time},
 };
 
@@ -17,6 +18,7 @@ pub struct Finding {
     pub message: String,
     pub contributors: Vec<Contributor>,
     pub component: Option<Component>,
+    pub diagnosis: Option<Diagnosis>,
     pub mode: Option<String>,
     pub cause: Option<Cause>,
     pub channels: Vec<String>,
@@ -34,21 +36,32 @@ pub struct Blamed {
     pub state: Option<u8>,
     /// Of the fault when it was told.
     pub size: Option<f32>,
+    /// It has crossed a fixed limit, and is not the model's to clear.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_limit: bool,
 }
 
 impl Finding {
-    pub fn data(cause: Cause, message: String, channels: Vec<String>) -> Self {
-        let severity = Severity::Warning;
+    pub fn condition(severity: Severity, message: String, contributors: Vec<Contributor>) -> Self {
         Self {
             severity,
             message,
-            contributors: Vec::new(),
+            contributors,
             component: None,
+            diagnosis: None,
             mode: None,
-            cause: Some(cause),
-            channels,
+            cause: None,
+            channels: Vec::new(),
             is_news: false,
             blamed: Vec::new(),
+        }
+    }
+
+    pub fn data(cause: Cause, message: String, channels: Vec<String>) -> Self {
+        Self {
+            cause: Some(cause),
+            channels,
+            ..Self::condition(Severity::Warning, message, Vec::new())
         }
     }
 }
@@ -96,6 +109,7 @@ impl Record {
             mode: self.event.mode.clone(),
             state: None,
             size: None,
+            is_limit: false,
         });
         self.blamed.iter().cloned().chain(leader).collect()
     }
@@ -178,6 +192,7 @@ pub(super) fn blank(device: &str, alarm: Kind) -> Record {
         message: String::new(),
         contributors: Vec::new(),
         component: None,
+        diagnosis: None,
         mode: None,
         cause: None,
         channels: Vec::new(),

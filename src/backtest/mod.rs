@@ -84,6 +84,16 @@ pub fn run(
     if let Some(rows) = rows {
         // Nothing is expected of a device that these files were never meant to hold.
         monitors.iter_mut().for_each(|monitor| monitor.expects = false);
+        // A press's rows do not tell a pause from silence, as its stream does.
+        for monitor in &mut monitors {
+            let strikes = monitor
+                .profiles()
+                .iter()
+                .flat_map(|it| &it.trained.waveforms)
+                .any(|it| it.is_by_stroke());
+            monitor.stale_after =
+                strikes.then_some(36_500 * crate::time::DAY).or(monitor.stale_after);
+        }
         playback.watch(monitors);
         play_rows(&mut playback, &rows, options.extra_channel.as_deref());
     } else {

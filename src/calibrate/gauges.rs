@@ -27,9 +27,12 @@ pub(super) fn learn(
     expectation: &Expectation,
 ) -> Gauges {
     let (mut spans, mut end) = (Vec::new(), 0);
-    for group in channels.chunk_by(|a, b| a.kind == b.kind && a.kind == ChannelKind::Band) {
+    for group in channels.chunk_by(|a, b| a.kind.goes_with(b.kind)) {
         end += group.len();
-        spans.extend((group[0].kind != ChannelKind::Process).then_some(end - group.len()..end));
+        spans.extend(
+            (group[0].kind.is_feature() && group[0].kind != ChannelKind::Curve)
+                .then_some(end - group.len()..end),
+        );
     }
     let (mut seen, mut drifts) = (vec![Level::default(); spans.len()], vec![0f32; channels.len()]);
     for runs in folds.iter().filter(|_| !spans.is_empty()) {
@@ -55,7 +58,7 @@ pub(super) fn learn(
         };
         let drift = drifts[span.clone()].iter().copied().fold(0.0, f32::max);
         let tolerance = (BAND_DRIFTS * drift).clamp(LEAST_DECIBELS, BAND_DECIBELS);
-        let tolerance = (kind == ChannelKind::Band).then_some(tolerance);
+        let tolerance = kind.is_in_decibels().then_some(tolerance);
         Gauge { channels: span, rise: rise.max(LEAST_DECIBELS), tolerance }
     };
     Gauges(spans.into_iter().zip(seen).map(gauge).collect())

@@ -63,7 +63,11 @@ pub(crate) fn limits(
 ) -> (Limits, Distances) {
     let rows: usize = folds.iter().map(|(runs, _)| count(runs)).sum();
     let block_rows = rows as f64 / (folds.len() * BLOCKS_A_FOLD) as f64;
-    let plan = Plan { longest_window: block_rows as u32, has_context: whole.by_context.is_some() };
+    let plan = Plan {
+        longest_window: block_rows as u32,
+        has_context: whole.by_context.is_some(),
+        is_by_cycle: channels.iter().any(|it| it.kind.is_of_cycle()),
+    };
     let charts = Chart::planned(&plan);
     let score = |(runs, expectation): &(&Runs, &Expectation)| {
         vectorised(

@@ -67,6 +67,7 @@ charts! {
     spread::Spread,
     change::Change,
     range::Range,
+    single::Single,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -81,6 +82,8 @@ pub(crate) struct Plan {
     /// The longest window, in rows, that the training data can calibrate.
     pub longest_window: u32,
     pub has_context: bool,
+    /// Each row is a whole stroke or cycle.
+    pub is_by_cycle: bool,
 }
 
 impl Plan {

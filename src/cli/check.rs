@@ -5,8 +5,10 @@ use anyhow::Result;
 use super::say;
 use crate::{
     config,
+    detect::{PressRule, Trend},
     engine::Monitor,
     names::{count, list},
+    report::press_words,
     time::Length,
 };
 
@@ -55,8 +57,31 @@ fn doubts(monitor: &Monitor) -> Vec<String> {
     let unused = renamed
         .filter(|_| monitor.course.is_none())
         .filter(|name| !profiles.iter().any(|profile| profile.inputs.sources().contains(name)));
+    let unmodelled = monitor.tuning.bounds.iter().map(|bound| &bound.channel).filter(|name| {
+        let models =
+            profiles.iter().flat_map(|profile| &profile.modes).map(|mode| mode.detector.model());
+        !profiles.is_empty()
+            && !models.flat_map(|it| it.channels()).any(|it| it.name.eq_ignore_ascii_case(name))
+    });
+    let press = match monitor.tuning.detection.trend {
+        Trend::Press(rule) => {
+            let rates = profiles
+                .iter()
+                .flat_map(|it| &it.modes)
+                .filter_map(|it| it.detector.model().press_rate());
+            Some(match rates.reduce(f64::max).filter(|_| rule == PressRule::default()) {
+                Some(rate) => press_words(rate),
+                None => "the press rule warns on any healthy machine, every hundred samples or so; `replay` counts how often".into(),
+            })
+        }
+        Trend::Default | Trend::Off => None,
+    };
     hasty
         .into_iter()
+        .chain(press)
+        .chain(unmodelled.map(|name| {
+            format!("{name} has a limit but is not in the model, so messages must bring it too")
+        }))
         .chain(unused.map(|name| format!("the model has no channel {name} for `rename`")))
         .collect()
 }

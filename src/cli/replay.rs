@@ -11,7 +11,7 @@ use crate::{
     backtest::{self, Outputs, Watch},
     config::{self, TrendName},
     detect::PressRule,
-    engine::{Models, Tuning},
+    engine::{Bound, Models, Tuning},
     history::{Options, model_file},
     report::{backtest_page, backtest_text, comparison_text},
     rows::{error_code::ErrorCode, operation::RunCondition},
@@ -25,7 +25,7 @@ pub struct Arguments {
     model: Option<PathBuf>,
     /// Take the models and every setting from this configuration, as `run` would
     #[arg(short, long, value_name = "FILE", conflicts_with_all = [
-        "model", "trend", "false_alarms_per_month", "on_delay", "off_delay", "run_when", "settle", "error_codes",
+        "model", "trend", "false_alarms_per_month", "on_delay", "off_delay", "run_when", "settle", "error_codes", "high", "low",
     ])]
     config: Option<PathBuf>,
     /// Write every sample's statistics
@@ -66,6 +66,12 @@ pub struct Arguments {
     /// Readings that mean a failed sensor, beside those that the model knows
     #[arg(long, value_delimiter = ',', value_name = "[CHANNEL=]N", allow_hyphen_values = true)]
     error_codes: Vec<ErrorCode>,
+    /// A fixed high limit; may be repeated
+    #[arg(long, value_name = "CHANNEL=N")]
+    high: Vec<Bound>,
+    /// A fixed low limit; may be repeated
+    #[arg(long, value_name = "CHANNEL=N")]
+    low: Vec<Bound>,
     #[command(flatten)]
     input: Input,
 }
@@ -76,6 +82,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     (tuning.detection.on_delay, tuning.detection.off_delay) =
         (arguments.on_delay, arguments.off_delay);
     tuning.error_codes.clone_from(&arguments.error_codes);
+    let low = arguments.low.iter().map(|bound| Bound { is_high: false, ..bound.clone() });
+    tuning.bounds = arguments.high.iter().cloned().chain(low).collect();
     tuning.detection.trend = arguments.trend.rule(PressRule::default());
     let options = Options { extra_channel: arguments.labels.clone(), ..arguments.input.options()? };
     let written = [&arguments.scores, &arguments.events, &arguments.report].map(Option::as_deref);

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::Profile,
-    history::{self, History, Options, model_file},
+    history::{self, History, Kind, Options, model_file},
     names::escape,
     report::{Overview, training_page},
     train::{TrainOptions, train},
@@ -30,7 +30,7 @@ pub struct Arguments {
     budget: Budget,
     #[command(flatten)]
     options: TrainOptions,
-    /// What one count in a WAV file is worth; velocity is in mm/s if this gives g
+    /// What one count in a file of raw vibration is worth; velocity is in mm/s if this gives g
     #[arg(long, default_value_t = 1.0, value_name = "FACTOR", help_heading = "Waveforms")]
     scale: f64,
     #[command(flatten)]
@@ -47,6 +47,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let bar = progress(&files, "reading");
     let History { series, timing, notes } =
         history::load(&files, &options, &|bytes| bar.inc(bytes))?;
+    ensure!(
+        scale == 1.0
+            || (files.iter().any(|it| it.1 != Kind::Recording)
+                && series.iter().any(|it| !it.waveforms.is_empty())),
+        "--scale is only used with WAV files, or raw vibration in CSV or text"
+    );
     bar.set_message("fitting");
 
     let has_device = |path: &Path| path.to_string_lossy().contains("{device}");

@@ -13,7 +13,7 @@ use super::{faults::Faults, schema, schema::TrendName};
 use crate::{
     decode::{Decoder, Format, Source},
     detect::{PressRule, Settings, Trend},
-    engine::{Course, Models, Monitor, Profile, SYSTEM_MARK, Tuning},
+    engine::{Bound, Course, Models, Monitor, Profile, SYSTEM_MARK, Tuning},
     history::model_file,
     limits, names,
     time::{Length, SECOND},
@@ -174,6 +174,19 @@ fn tuning(written: &schema::Monitor, decoders: &[Decoder], faults: &mut Faults) 
         on_delay: written.on_delay,
         off_delay: written.off_delay,
     };
+    let mut bounds = Vec::new();
+    for (limits, is_high) in [(&written.high, true), (&written.low, false)] {
+        for (channel, limit) in limits {
+            let is_apart = |high: &Spanned<f64>| is_high || high.get_ref() > limit.get_ref();
+            if !limit.get_ref().is_finite() || !written.high.get(channel).is_none_or(is_apart) {
+                faults.add(
+                    limit.span(),
+                    "a limit is a number, and the low one is under the high one",
+                );
+            }
+            bounds.push(Bound { channel: channel.clone(), limit: *limit.get_ref(), is_high });
+        }
+    }
     let component_names = written.components.iter().filter_map(|(key, name)| {
         let number = key
             .to_lowercase()
@@ -193,6 +206,7 @@ fn tuning(written: &schema::Monitor, decoders: &[Decoder], faults: &mut Faults) 
         wait: written.wait,
         by_exception: written.by_exception.or(is_sparkplug.then_some(true)),
         error_codes: written.error_codes.clone(),
+        bounds,
         component_names: component_names.collect(),
     }
 }
@@ -220,7 +234,7 @@ fn fits(profile: &Profile, decoders: &[Decoder]) -> Result<(), String> {
         {
             return first.check_rate(rate);
         }
-        if waveforms.iter().all(|waveform| waveform.continuous != sampling.continuous) {
+        if waveforms.iter().all(|it| it.cycle.is_none() && it.continuous != sampling.continuous) {
             return Err(format!("the model needs `continuous = {}`", first.continuous));
         }
     }

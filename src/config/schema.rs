@@ -163,6 +163,10 @@ pub struct Monitor {
     #[serde(default)]
     pub error_codes: Vec<ErrorCode>,
 
+    #[serde(default)]
+    pub high: BTreeMap<String, Spanned<f64>>,
+    #[serde(default)]
+    pub low: BTreeMap<String, Spanned<f64>>,
     pub false_alarms_per_month: Option<f64>,
     #[serde(default)]
     pub trend: TrendName,

@@ -11,6 +11,7 @@ use crate::constants::OFF_DELAY;
 use crate::episode::Rules;
 use crate::maths::lanes::{Lanes, padded};
 use crate::model::{Model, chance};
+use crate::rows::channel::ChannelKind;
 
 /// Immutable, and shared by all the devices of a model.
 #[derive(Clone, Debug)]
@@ -24,6 +25,10 @@ pub struct Detector {
     pub(super) chance: f64,
     /// 1 for each channel that wanders.
     pub(super) wanders: Vec<Lanes>,
+    /// Whether a row is judged by the ones before it, so that the time between them matters.
+    pub(super) is_paced: bool,
+    /// Whether any channel is the sign of a fault that has a name.
+    pub(super) has_signs: bool,
 }
 
 impl Detector {
@@ -41,7 +46,10 @@ impl Detector {
         let channels = &model.expectation.channels;
         let rules = Rules::new(&board, channels.len(), settings.off_delay.unwrap_or(OFF_DELAY));
         let wanders = padded(channels.iter().map(|it| f32::from(it.slew.is_some())), 0.0);
-        Ok(Self { model, board, rules, press, chance, wanders })
+        let is_paced = !model.is_textbook()
+            && (model.lags() > 0 || channels.iter().any(|it| it.slew.is_some()));
+        let has_signs = model.channels().iter().any(|it| matches!(it.kind, ChannelKind::Sign(_)));
+        Ok(Self { model, board, rules, press, chance, wanders, is_paced, has_signs })
     }
 
     pub fn model(&self) -> &Arc<Model> {

@@ -5,6 +5,7 @@ use super::memory::{Memory, Version};
 use super::{Blame, ComponentTrace, Contribution, Detector, Severity};
 use crate::chart::board::{Ratios, State};
 use crate::chart::press::ScoreHistory;
+use crate::episode::diagnosis::diagnose;
 use crate::episode::explain::Scene;
 use crate::episode::recent::Recent;
 use crate::episode::{Episode, Moment, Outcome};
@@ -14,6 +15,7 @@ use crate::expect::sensor::Sensor;
 use crate::expect::{Buffers, Follower};
 use crate::maths::lanes::{LANES, Lanes, groups, vectorised};
 use crate::model::Model;
+use crate::rows::channel::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
@@ -203,7 +205,7 @@ impl Tracker {
             self.scores.clear();
         } else if is_gap {
             self.gap();
-        } else if !detector.model.is_textbook() {
+        } else if detector.is_paced {
             self.follower.pass(periods);
         }
     }
@@ -252,6 +254,12 @@ impl Tracker {
             readings: &readings,
         };
         scene.explain()
+    }
+
+    /// The name of the standing fault, if the evidence for it is clear.
+    pub fn diagnose(&self, detector: &Detector) -> Option<Diagnosis> {
+        self.episode.as_ref().filter(|_| detector.has_signs)?;
+        diagnose(detector.model.channels(), &self.charts, &self.latest[1])
     }
 
     /// Every kept component at the latest scored row.

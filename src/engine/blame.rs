@@ -27,6 +27,12 @@ pub fn contributors(mode: &Mode, contributions: &[Contribution]) -> Vec<Contribu
             value: known(part.value, digits(part).max(7)),
             expected: known(part.expected, digits(part).max(7)),
             growth_per_hour: part.growth.and_then(|it| known(it * HOUR as f64 / period, 3)),
+            degrees: if let ChannelKind::Position(degrees) = channels[part.channel].kind {
+                Some(degrees)
+            } else {
+                None
+            },
+            limit: None,
         })
         .collect()
 }
@@ -44,18 +50,12 @@ pub fn finding(profile: &Profile, mode: &Mode, tracker: &Tracker, severity: Seve
     if let Some(component) = &component {
         message = format!("{}: {message}", component.name);
     }
-    let contributors = contributors(mode, &contributions);
-    Finding {
-        severity,
-        message,
-        contributors,
-        component,
-        mode: mode.name.clone(),
-        cause: None,
-        channels: Vec::new(),
-        is_news: false,
-        blamed: Vec::new(),
+    let diagnosis = tracker.diagnose(&mode.detector);
+    if let Some(diagnosis) = diagnosis {
+        message = format!("{}: {message}", diagnosis.name());
     }
+    let finding = Finding::condition(severity, message, contributors(mode, &contributions));
+    Finding { component, diagnosis, mode: mode.name.clone(), ..finding }
 }
 
 /// In microseconds.
@@ -78,7 +78,7 @@ fn sentence(channel: &Channel, part: &Contribution, period: f64) -> String {
         return format!("{name} has no reading");
     }
     let way = |change: f64, up, down| if change > 0.0 { up } else { down };
-    let unit = if channel.kind == ChannelKind::Band { " dB" } else { "" };
+    let unit = if channel.kind.is_in_decibels() { " dB" } else { "" };
     let moved = format!("{} {}{unit}", way(change, "up", "down"), figure(change.abs(), 2));
     let growing = part.growth.map_or(String::new(), |growth| {
         const ROWS: f64 = 30.0;
@@ -88,7 +88,7 @@ fn sentence(channel: &Channel, part: &Contribution, period: f64) -> String {
         let rate = figure(growth.abs() * span as f64 / period, 2);
         format!(", and {} by {rate}{unit} {each}", way(growth, "rising", "falling"))
     });
-    if channel.kind == ChannelKind::Band {
+    if channel.kind.is_in_decibels() {
         return format!("{name} is {moved}{growing}");
     }
     let [value, expected] = [part.value, part.expected].map(|it| figure(it, digits(part)));

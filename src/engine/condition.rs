@@ -1,9 +1,10 @@
-//! A device's `condition` alarm, as the sum of its modes' episodes.
+//! A device's `condition` alarm, as the sum of its modes' episodes and its fixed limits.
 
-use super::{Mode, Profile, blame};
+use super::{Mode, Profile, blame, bounds::Bounds};
 use crate::{
-    alarm::{Blamed, Finding},
+    alarm::{Blamed, Finding, Record},
     detect::{Blame, Memory, Severity, Tracker},
+    rows::channel::Diagnosis,
 };
 
 pub struct Condition {
@@ -13,17 +14,22 @@ pub struct Condition {
     saved: Vec<Option<Memory>>,
     /// What the standing alarm blames and no tracker has taken up. It keeps the alarm standing.
     inherited: Vec<Blamed>,
+    pub bounds: Bounds,
+    /// The names that the standing alarm has given.
+    named: Vec<Diagnosis>,
     pub severity: Option<Severity>,
 }
 
 impl Condition {
-    pub fn new(modes: usize, standing: Option<(Severity, Vec<Blamed>)>) -> Self {
-        let (severity, inherited) = standing.unzip();
+    pub fn new(profile: &Profile, standing: Option<&Record>) -> Self {
+        let blamed = standing.map(Record::blamed).unwrap_or_default();
         Self {
-            trackers: (0..modes).map(|_| None).collect(),
+            trackers: profile.modes.iter().map(|_| None).collect(),
             saved: Vec::new(),
-            inherited: inherited.unwrap_or_default(),
-            severity,
+            bounds: Bounds::new(profile, &blamed),
+            inherited: blamed.into_iter().filter(|blamed| !blamed.is_limit).collect(),
+            named: standing.and_then(|record| record.event.diagnosis).into_iter().collect(),
+            severity: standing.map(|record| record.event.severity),
         }
     }
 
@@ -57,21 +63,38 @@ impl Condition {
         })
     }
 
+    /// Whether this mode's tracker can name a fault that has not been named yet.
+    pub fn has_new_name(&self, mode: &Mode, index: usize) -> bool {
+        let name = self.tracker(index).and_then(|tracker| tracker.diagnose(&mode.detector));
+        name.is_some_and(|name| !self.named.contains(&name))
+    }
+
     /// Takes a call of this mode's tracker. An alarm is never stepped down to a warning.
     pub fn call(&mut self, profile: &Profile, index: usize) -> Option<Finding> {
         let (tracker, is_news) = (self.trackers[index].as_ref()?, self.severity.is_some());
         self.severity = self.severity.max(tracker.severity());
         let finding = blame::finding(profile, &profile.modes[index], tracker, self.severity?);
+        self.named.extend(finding.diagnosis.filter(|name| !self.named.contains(name)));
         Some(Finding { is_news, blamed: self.blamed(profile), ..finding })
+    }
+
+    /// Takes the crossing of a fixed limit.
+    pub fn cross(&mut self, profile: &Profile) -> Finding {
+        let (sentences, contributors) = self.bounds.describe(profile);
+        let is_news = self.severity.replace(Severity::Alarm).is_some();
+        let finding = Finding::condition(Severity::Alarm, sentences.join("; "), contributors);
+        Finding { is_news, blamed: self.blamed(profile), ..finding }
     }
 
     /// Whether the last episode has just ended.
     pub fn clears(&mut self) -> bool {
         let stands = |tracker: &Tracker| tracker.severity().is_some();
         let is_over = |_: &mut Severity| {
-            self.inherited.is_empty() && !self.trackers.iter().flatten().any(stands)
+            self.inherited.is_empty()
+                && !self.bounds.any_is_out()
+                && !self.trackers.iter().flatten().any(stands)
         };
-        self.severity.take_if(is_over).is_some()
+        self.severity.take_if(is_over).inspect(|_| self.named.clear()).is_some()
     }
 
     fn blamed(&self, profile: &Profile) -> Vec<Blamed> {
@@ -82,8 +105,10 @@ impl Condition {
                 mode: mode.name.clone(),
                 state: blame.state,
                 size: blame.size,
+                is_limit: false,
             }));
         }
+        blamed.extend(self.bounds.blamed(profile));
         blamed
     }
 }

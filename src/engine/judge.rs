@@ -50,7 +50,7 @@ impl Judge {
     pub fn new(name: Arc<str>, profile: Arc<Profile>, scores_every: Micros, book: &Book) -> Self {
         Self {
             quality: Quality::new(&profile, book.active(&name, Kind::Data)),
-            condition: Condition::new(profile.modes.len(), book.standing(&name)),
+            condition: Condition::new(&profile, book.standing(&name)),
             keeper: Keeper::new(&name),
             name,
             profile,
@@ -96,6 +96,15 @@ impl Judge {
         self.quality.observe(frame.values);
         let mode = self.mode_of(frame, mode_text);
         self.score = mode.and_then(|mode| self.track(mode, (frame, step), context));
+        let is_running = matches!(self.phase, Phase::Running(_));
+        if self.condition.bounds.update(&self.profile, frame.values, is_running) {
+            self.keeper.note_call();
+            let finding = self.condition.cross(&self.profile);
+            context.settle(&self.name, Kind::Condition, frame.time, Some(finding));
+        } else if (self.score.is_some() || self.profile.modes.is_empty()) && self.condition.clears()
+        {
+            context.settle(&self.name, Kind::Condition, frame.time, None);
+        }
         let (before, quality) = (std::mem::replace(&mut self.current, mode), &mut self.quality);
         match self.phase {
             _ if self.score.is_some() => quality.count_judged(),
@@ -184,12 +193,10 @@ impl Judge {
         self.quality.set_outside_context(score.is_outside_context, || {
             blame::outside_context(mode, tracker)
         });
-        if score.is_call {
+        if score.is_call || self.condition.has_new_name(mode, index) {
             self.keeper.note_call();
             let finding = self.condition.call(&self.profile, index);
             context.settle(&self.name, Kind::Condition, frame.time, finding);
-        } else if self.condition.clears() {
-            context.settle(&self.name, Kind::Condition, frame.time, None);
         }
         Some(score)
     }

@@ -70,12 +70,13 @@ impl Learning {
         survey.take(message, arrival, source, &course.rows)?;
         let is_ready =
             self.width > 0 || survey.has_enough() || survey.span() > course.length / SURVEY_PART;
-        if !is_ready || survey.channels.len() == self.width {
+        if !is_ready || survey.awaits_strokes() || survey.channels.len() == self.width {
             return Ok(None);
         }
         let timing = tuning.timing(course.rows.timing(survey.timing(), true)?);
         let (channels, mode) = survey.names(&course.rows);
-        let profile = Profile::of_rows((channels, &survey.waveforms), timing, mode)?;
+        let profile =
+            Profile::of_rows((channels, &survey.waveforms), timing, mode)?.with_bounds(tuning)?;
         self.width = survey.channels.len();
         Ok(Some(Arc::new(profile)))
     }

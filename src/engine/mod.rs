@@ -3,6 +3,7 @@
 mod admission;
 mod adoption;
 mod blame;
+mod bounds;
 mod condition;
 mod context;
 mod coverage;
@@ -24,6 +25,7 @@ mod upkeep;
 
 use std::collections::BTreeSet;
 
+pub use bounds::Bound;
 pub use device::Remembered;
 pub use keeper::EPISODE_ROWS;
 pub use learning::Course;

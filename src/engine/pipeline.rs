@@ -7,6 +7,7 @@ use crate::{
     rows::{
         align::{Aligner, Cell, Frame, Refusal, Timing},
         gather::{Gatherer, Workbench},
+        operation::Phase,
     },
     time::{Micros, Time},
 };
@@ -35,7 +36,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(judge: Judge) -> Self {
-        let aligner = Aligner::new(judge.profile.inputs.names.len());
+        let aligner = Aligner::of(&judge.profile.format.channels);
         Self { judge, gatherer: Gatherer::default(), aligner }
     }
 
@@ -80,6 +81,9 @@ impl Pipeline {
             .map_err(|why| Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why))?;
         if gathered.after_gap {
             self.interrupt(context);
+        }
+        if gathered.is_paused {
+            (self.judge.phase, self.judge.has_new_row) = (Phase::Stopped, true);
         }
         match &bench.cells[..] {
             [] if gathered.had_waveform => Ok(0),

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Bound;
 use crate::{
     detect::{Detector, Settings},
-    names::find_name,
+    names::{find_name, position},
     rows::{
         align::Timing,
         error_code::{ErrorCode, Mask},
+        features::Waveform,
         inputs::Inputs,
         kept::RowFormat,
         operation::{ModeChannel, Operation, RunCondition, Slots},
-        stream::Waveform,
     },
     time::Length,
     trained::{FORMAT_VERSION, Trained},
@@ -29,6 +30,7 @@ pub struct Tuning {
     pub by_exception: Option<bool>,
     /// Beside those that the model knows.
     pub error_codes: Vec<ErrorCode>,
+    pub bounds: Vec<Bound>,
     /// By component number, from 1.
     pub component_names: Vec<(usize, String)>,
 }
@@ -64,6 +66,8 @@ pub struct Profile {
     pub inputs: Inputs,
     pub format: Arc<RowFormat>,
     pub modes: Vec<Mode>,
+    /// Each with its slot.
+    pub(super) bounds: Vec<(Bound, usize)>,
     pub(super) gate_slots: Slots,
     pub(super) error_codes: Mask,
 }
@@ -125,6 +129,13 @@ impl Profile {
             });
         }
         operation.channels().for_each(|name| _ = slot(name));
+        // A limit may be on a channel that the model does not use.
+        let mut bounds = Vec::new();
+        for bound in &tuning.bounds {
+            let known = position(&bound.channel, inputs.iter().map(String::as_str));
+            bounds.push((bound.clone(), known.unwrap_or(inputs.len())));
+            inputs.extend(known.is_none().then(|| bound.channel.clone()));
+        }
 
         let gate_slots = operation.slots(|name| slots.get(name).copied());
         let found = trained.variants.iter().flat_map(|it| &it.model.diagnostics().error_codes);
@@ -144,9 +155,20 @@ impl Profile {
             operation,
             inputs,
             modes,
+            bounds,
             gate_slots,
             error_codes,
         })
+    }
+
+    /// The same rows, held to these limits.
+    pub(super) fn with_bounds(
+        self,
+        Tuning { bounds, detection, .. }: &Tuning,
+    ) -> Result<Self, String> {
+        let tuning =
+            Tuning { bounds: bounds.clone(), detection: detection.clone(), ..Tuning::default() };
+        Self::with_channels(self.trained, 0, tuning, &self.inputs.names)
     }
 
     /// Makes a row's error codes missing values.

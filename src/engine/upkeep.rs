@@ -59,12 +59,18 @@ impl Upkeep<'_> {
             Kind::ALL.map(|kind| book.record(name, kind).filter(|it| it.event.active));
         let standing =
             condition.or(data.filter(|it| it.event.cause.is_some_and(Cause::is_acceptable)));
+        let blamed = condition.map(Record::blamed).unwrap_or_default();
+        if judge.is_some_and(|judge| judge.condition.bounds.any_is_out()) {
+            return Err(format!(
+                "{name} is beyond a fixed limit, which only the configuration can change"
+            ));
+        }
         Ok(Case {
             device: name.into(),
             profile,
             called: standing.map(|record| record.called.unwrap_or(record.event.since)),
             occurrence: condition.map(|record| record.event.occurrence.clone()),
-            blamed: condition.map(Record::blamed).unwrap_or_default(),
+            blamed: blamed.into_iter().filter(|blamed| !blamed.is_limit).collect(),
         })
     }
 

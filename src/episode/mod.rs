@@ -1,6 +1,7 @@
 //! From the charts' ratios to an episode: its severity, the channels to blame, what is news, and
 //! the evidence that clears it.
 
+pub(crate) mod diagnosis;
 pub(crate) mod explain;
 pub(crate) mod recent;
 mod suspect;

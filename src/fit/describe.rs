@@ -5,7 +5,10 @@ use faer::Mat;
 use super::components::parallel_line;
 use super::pca::Pca;
 use crate::calibrate::Distances;
+use crate::chart::press::{PressRule, ScoreHistory};
+use crate::constants::OFF_DELAY;
 use crate::expect::projection::{Projected, Projection};
+use crate::maths::lanes::dot;
 use crate::maths::runs::{Runs, count, thinned};
 use crate::maths::table::Table;
 use crate::model::{Diagnostics, UnseenPoint};
@@ -13,6 +16,7 @@ use crate::model::{Diagnostics, UnseenPoint};
 const EIGENVALUES: usize = 60;
 const SCATTER_POINTS: usize = 1000;
 const UNSEEN_POINTS: usize = 500;
+const PRESS_ROWS: usize = 5000;
 const DUPLICATES: usize = 50;
 const DUPLICATE_CORRELATION: f64 = 0.995;
 
@@ -31,6 +35,26 @@ pub(super) fn components(signals: &Table, runs: &Runs, pca: &Pca, diagnostics: &
         };
         diagnostics.scatter.push([deviations(0), deviations(1)]);
     });
+    diagnostics.press_warnings = press_warnings(signals, runs, projection);
+}
+
+/// For each row. A warning stands until the rule has not held for a while.
+fn press_warnings(signals: &Table, runs: &Runs, projection: &Projection) -> Option<f64> {
+    let rule =
+        Some(PressRule::default()).filter(|rule| rule.component <= projection.components())?;
+    let (loadings, rule) =
+        (projection.loadings.column(rule.component - 1), PressRule { component: 1, ..rule });
+    let (mut history, mut lagged) = (ScoreHistory::new(1, Some(rule)), Vec::new());
+    let (mut warnings, mut calm) = (0, OFF_DELAY);
+    for row in runs.iter().cloned().flatten().take(PRESS_ROWS) {
+        signals.stack(row, projection.lags(), &mut lagged);
+        projection.standardise(&mut lagged);
+        history.push(&[dot(loadings, &lagged)]);
+        let holds = history.meets(&rule) == Some(true);
+        warnings += u32::from(holds && calm >= OFF_DELAY);
+        calm = if holds { 0 } else { calm + 1 };
+    }
+    Some(f64::from(warnings) / count(runs).min(PRESS_ROWS) as f64)
 }
 
 pub(super) fn project_rows(

@@ -73,13 +73,17 @@ impl Kinds<'_> {
             let (role, mut why) = self.role(index, &seen.whole, waveforms[index]);
             let wanders = !self.options.textbook
                 && !role.is_feature()
+                && !self.channels[index].kind.is_pace()
                 && seen.whole.smoothness() > WANDER_SMOOTHNESS;
             if wanders && why.is_none() {
                 why = Some("it wanders, so the PCA sees its changes, and the regimes its level");
             }
             diagnostics.treated.extend(why.map(note));
+            // These are counted, not sensed, and may well repeat.
+            let is_made =
+                matches!(self.channels[index].kind, ChannelKind::StrokeRate | ChannelKind::Curve);
             kept.push(index);
-            models.push(model(role, self.scales[index], seen, wanders));
+            models.push(model(role, self.scales[index], seen, (wanders, is_made)));
         }
         let judged = kept.iter().zip(&models).filter(|(_, model)| model.role == Role::Measured);
         diagnostics.drift_share = median(judged.map(|(&index, _)| seen[index].drift_share));
@@ -124,7 +128,8 @@ impl Kinds<'_> {
         if whole.count < (rows as f64 / 2.0).max(2.0) {
             Some("most of its values are missing")
         } else if self.options.textbook {
-            whole.is_constant().then_some("it is constant")
+            (whole.is_constant() && !self.channels[index].kind.is_pace())
+                .then_some("it is constant")
         } else if self.is_context(index) || self.angles[index].is_some() {
             None
         } else if whole.is_constant() && resting >= RESTING_TAGS {
@@ -142,7 +147,7 @@ fn model(
     role: Role,
     scale: Scale,
     Seen { whole, rests, .. }: &Seen,
-    wanders: bool,
+    (wanders, is_made): (bool, bool),
 ) -> ChannelModel {
     // A short record has seen little of how far a channel goes, and a random walk's reach grows
     // with the root of time.
@@ -165,6 +170,7 @@ fn model(
         range: [whole.least, whole.most],
         leeway: reach.max(least_leeway).clamp(1e-9, 1e9) as f32,
         slew: wanders.then_some(slew as f32),
-        longest_rest: (role != Role::SetPoint && !rests).then_some(whole.longest_rest as u32),
+        longest_rest: (role != Role::SetPoint && !rests && !is_made)
+            .then_some(whole.longest_rest as u32),
     }
 }

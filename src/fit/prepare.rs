@@ -10,7 +10,7 @@ use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, joined, lagged, without};
 use crate::maths::table::Table;
 use crate::model::Diagnostics;
-use crate::rows::channel::{Channel, ChannelKind};
+use crate::rows::channel::Channel;
 
 /// Rows that the medians are taken from.
 const SAMPLED_ROWS: usize = 1000;
@@ -116,7 +116,7 @@ fn scale(
     textbook: bool,
 ) -> (Scale, Fences) {
     let kind = data.channels[channel].kind;
-    let is_amplitude = !textbook && matches!(kind, ChannelKind::Overall | ChannelKind::Summary);
+    let is_amplitude = !textbook && kind.is_amplitude();
     let (unit, centre) = match angles[channel] {
         Some(angle) => (Unit::Degrees { from: angle.from }, angle.centre),
         None => (if is_amplitude { Unit::Decibels } else { Unit::Plain }, 0.0),
@@ -130,7 +130,7 @@ fn scale(
     scale.centre += median;
     values.iter_mut().for_each(|value| *value = (*value - median).abs());
     values.sort_unstable_by(f64::total_cmp);
-    if kind == ChannelKind::Process || (textbook && kind != ChannelKind::Band) {
+    if !is_amplitude && !kind.is_in_decibels() {
         let moves = &values[values.partition_point(|distance| *distance == 0.0)..];
         let units = [moves.get(moves.len() / 2).copied().unwrap_or(0.0), scale.centre.abs()];
         scale.gain = units.map(f64::recip).into_iter().find(|it| it.is_normal()).unwrap_or(1.0);

@@ -333,7 +333,7 @@ fn timing(wholes: &[Part], options: &Options) -> Result<Timing, String> {
     }
     let own = match longest {
         Some(whole) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
-        Some(whole) => timing_of_cells(&whole.cells, whole.series.channels.len()),
+        Some(whole) => timing_of_cells(&whole.cells, &whole.series.channels),
         None => Timing::every(SECOND),
     };
     let by_exception = wholes.iter().any(|whole| whole.by_exception);

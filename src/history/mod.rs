@@ -7,7 +7,7 @@ pub mod playback;
 pub mod recording;
 mod survey;
 mod unpack;
-mod wav;
+mod waves;
 
 use std::{
     collections::BTreeMap,
@@ -27,7 +27,6 @@ use crate::{
         align::{Cell, Timing},
         choices::RowChoices,
         series::Series,
-        stream::Waveform,
     },
     time::{Time, spelling::DateOrder},
 };
@@ -116,24 +115,6 @@ impl Options {
     fn renamed<'a>(&'a self, name: &'a str) -> &'a str {
         self.rename.get(name).map_or(name, String::as_str)
     }
-
-    /// How the features of `source` are to be made: as the target's were, if there is one.
-    fn waveform(
-        &self,
-        source: &str,
-        sample_rate: f64,
-        continuous: bool,
-    ) -> Result<Waveform, String> {
-        let known = self
-            .target
-            .iter()
-            .flat_map(|target| &target.trained.waveforms)
-            .find(|known| known.source == source);
-        match known {
-            Some(known) => known.check_rate(sample_rate).map(|()| known.clone()),
-            None => Ok(self.rows.waveform(source, sample_rate, continuous)),
-        }
-    }
 }
 
 /// What one input says about one device: rows in `series`, or readings still to be joined.
@@ -160,19 +141,25 @@ pub struct History {
 /// Is told how many more bytes have been read.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Csv,
     Wav,
     Recording,
 }
 
-/// The files that `inputs` stand for. A folder gives its WAV and CSV files.
+/// The files that `inputs` stand for. A folder gives its WAV and CSV files, or else its text files.
 pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
     let by_extension = |path: &Path| match path.extension()?.to_str()?.to_lowercase().as_str() {
         "wav" => Some(Kind::Wav),
         "csv" | "tsv" => Some(Kind::Csv),
         _ => None,
+    };
+    // Loggers end a name in its time, too.
+    let is_text = |path: &Path| {
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        path.is_file()
+            && (["txt", "dat", "asc", "lvm"].contains(&&*ending) || ending.parse::<u32>().is_ok())
     };
     let mut files = Vec::new();
     for input in inputs {
@@ -186,11 +173,14 @@ pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
             });
             paths.sort();
             let before = files.len();
-            files.extend(
-                paths.into_iter().filter_map(|path| by_extension(&path).map(|kind| (path, kind))),
-            );
+            files.extend(paths.iter().filter_map(|path| Some((path.clone(), by_extension(path)?))));
             if files.len() == before {
-                return Err(Error::new(input, "this folder holds no WAV or CSV files"));
+                files.extend(
+                    paths.into_iter().filter(|path| is_text(path)).map(|path| (path, Kind::Csv)),
+                );
+            }
+            if files.len() == before {
+                return Err(Error::new(input, "this folder holds no WAV, CSV or text files"));
             }
         } else if input.is_file() {
             let mut start = Vec::new();
@@ -198,7 +188,9 @@ pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
                 .and_then(|file| file.take(32).read_to_end(&mut start))
                 .map_err(failed)?;
             let kind = match start {
-                _ if start.starts_with(b"RIFF") => Kind::Wav,
+                _ if matches!(start.get(..4), Some(b"RIFF" | b"RF64" | b"BW64" | b"RIFX")) => {
+                    Kind::Wav
+                }
                 _ if start.starts_with(recording::MAGIC.as_bytes()) => Kind::Recording,
                 _ => Kind::Csv,
             };
@@ -218,18 +210,18 @@ pub fn load(
     progress: Progress<'_>,
 ) -> Result<History, Error> {
     let (mut parts, mut notes) = (Vec::new(), Vec::new());
-    let mut wavs: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
+    let mut wavs: BTreeMap<(&Path, Kind), Vec<&Path>> = BTreeMap::new();
     for (path, kind) in files {
         let mut said = Vec::new();
         let read = match kind {
-            Kind::Csv => File::open(path)
+            _ if *kind == Kind::Wav || (*kind == Kind::Csv && waves::is_raw(path, options)) => {
+                wavs.entry((path.parent().unwrap_or(path), *kind)).or_default().push(path);
+                continue;
+            }
+            Kind::Csv | Kind::Wav => File::open(path)
                 .map_err(|error| error.to_string())
                 .and_then(|file| csv::read(file, options, progress, &mut said)),
             Kind::Recording => unpack::read(path, options, progress, &mut said),
-            Kind::Wav => {
-                wavs.entry(path.parent().unwrap_or(path)).or_default().push(path);
-                continue;
-            }
         };
         parts.extend(
             read.map_err(|why| Error::new(path, why))?
@@ -242,9 +234,10 @@ pub fn load(
                 .map(|note| if files.len() > 1 { format!("{name}: {note}") } else { note }),
         );
     }
-    for (folder, paths) in wavs {
+    for ((folder, kind), paths) in wavs {
         let path = if paths.len() == 1 { paths[0] } else { folder };
-        parts.push(Part { path: path.into(), ..wav::read(&paths, options, progress, &mut notes)? });
+        let part = waves::read((&paths, kind), (options, &parts), progress, &mut notes)?;
+        parts.push(Part { path: path.into(), ..part });
     }
     merge::merge(parts, options, notes)
 }

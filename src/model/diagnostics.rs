@@ -34,6 +34,9 @@ pub struct Diagnostics {
     /// The share of the median channel's variance that lies between the folds.
     #[serde(default)]
     pub drift_share: f64,
+    /// The warnings for each training row that the press rule gave, with its usual settings.
+    #[serde(default)]
+    pub press_warnings: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

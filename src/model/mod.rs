@@ -61,6 +61,11 @@ impl Model {
         self.textbook
     }
 
+    /// The press rule's warnings in a healthy hour.
+    pub fn press_rate(&self) -> Option<f64> {
+        Some(self.diagnostics.press_warnings? * 3600.0 / self.period_seconds)
+    }
+
     pub fn diagnostics(&self) -> &Diagnostics {
         &self.diagnostics
     }

@@ -46,3 +46,12 @@ fn rounded(value: f32) -> Option<f64> {
 fn percent(share: f64) -> String {
     format!("{}%", crate::names::figure(100.0 * share, if share > 0.1 { 3 } else { 2 }))
 }
+
+/// For a rule that warns so often in an hour.
+pub fn press_words(rate: f64) -> String {
+    let (rate, span) = if rate < 1.0 { (24.0 * rate, "a day") } else { (rate, "an hour") };
+    format!(
+        "with trend = \"press\", expect about {} warnings {span} from the healthy machine",
+        crate::names::figure(rate, 2)
+    )
+}

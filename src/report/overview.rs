@@ -213,6 +213,10 @@ impl Overview {
         notes.extend(
             profile.operation.mode.iter().map(|mode| format!("{} picks the model.", mode.channel)),
         );
+        let press = trained.variants.iter().filter_map(|it| it.model.press_rate()).reduce(f64::max);
+        notes.extend(press.map(|rate| {
+            format!("The press rule is off by default: {}.", super::press_words(rate))
+        }));
         notes.extend(trained.waveforms.iter().map(|waveform| {
             let how = if waveform.continuous { "a continuous stream" } else { "snapshots" };
             let (source, rate, spectrum) =

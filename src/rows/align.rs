@@ -1,12 +1,15 @@
 //! Turns one device's readings into frames: a value for every channel at one time.
 //!
-//! Complete rows pass as they come, unless they come far too fast. Anything else is joined on the model's period.
+//! Complete rows pass as they come, unless they come far too fast. Anything else is joined on the model's period,
+//! or by the stroke.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
+    channel::{Channel, ChannelKind},
     clock::{Clock, Verdict, fingerprint},
     join::Join,
+    strokes::join::StrokeJoin,
     thin::{TIMES_TOO_FAST, Thinner},
 };
 use crate::time::{DAY, Length, Micros, Now, SECOND, Time};
@@ -102,6 +105,8 @@ pub struct Aligner {
     last_frame: Option<Time>,
     interrupted: bool,
     join: Option<Box<Join>>,
+    /// With this, it does nothing else.
+    strokes: Option<Box<StrokeJoin>>,
 }
 
 impl Aligner {
@@ -114,6 +119,15 @@ impl Aligner {
             last_frame: None,
             interrupted: false,
             join: None,
+            strokes: None,
+        }
+    }
+
+    pub fn of(channels: &[Channel]) -> Self {
+        let lead = channels.iter().position(|channel| channel.kind == ChannelKind::StrokeRate);
+        Self {
+            strokes: lead.map(|it| Box::new(StrokeJoin::new(it, channels.len()))),
+            ..Self::new(channels.len())
         }
     }
 
@@ -127,6 +141,11 @@ impl Aligner {
         now: Now,
         emit: &mut impl FnMut(Frame<'_>),
     ) -> Result<(), Refusal> {
+        if let Some(strokes) = &mut self.strokes {
+            strokes.add(cells, &mut self.held, now.steady);
+            strokes.release(timing, now.steady, &mut self.held, emit);
+            return Ok(());
+        }
         // One impossible time costs a batch only its own readings.
         let possible = cells.partition_point(|cell| cell.time - now.wall <= DAY);
         let cells = if possible > 0 { &cells[..possible] } else { cells };
@@ -266,16 +285,12 @@ impl Aligner {
         // Some gateways send their whole cached state again for each value that changes.
         let is_at_once =
             |last: Time| (0..timing.period.0 / TIMES_TOO_FAST).contains(&(time - last));
+        let is_echo = self.last_frame.is_some_and(is_at_once)
+            && self.changes(cells) <= usize::from(cells.len() > 2);
         if complete
-            && self.last_frame.is_some_and(is_at_once)
-            && self.changes(cells) <= usize::from(cells.len() > 2)
-        {
-            self.hold(cells);
-            return Err(Refusal::Surplus);
-        }
-        if complete
-            && timing.measured
-            && self.thinner.is_surplus(time, self.last_frame, timing.period.0)
+            && (is_echo
+                || (timing.measured
+                    && self.thinner.is_surplus(time, self.last_frame, timing.period.0)))
         {
             self.hold(cells);
             return Err(Refusal::Surplus);
@@ -369,11 +384,16 @@ impl Aligner {
 
     /// The steady time at which `advance` has work.
     pub fn deadline(&self, timing: &Timing) -> Option<Micros> {
-        self.join.as_ref()?.deadline(timing)
+        self.strokes
+            .as_ref()
+            .map_or_else(|| self.join.as_ref()?.deadline(timing), |it| it.deadline(timing))
     }
 
     /// Lets the rows go that have waited long enough.
     pub fn advance(&mut self, timing: &Timing, steady: Micros, emit: &mut impl FnMut(Frame<'_>)) {
+        if let Some(strokes) = &mut self.strokes {
+            return strokes.release(timing, steady, &mut self.held, emit);
+        }
         let Some(deadline) = self.deadline(timing) else { return };
         if timing.by_exception && steady - deadline > HELD_PERIODS * timing.period.0 {
             return self.interrupt(timing, emit);
@@ -385,6 +405,9 @@ impl Aligner {
 
     /// Lets every waiting row go, and makes the next one follow a gap.
     pub fn interrupt(&mut self, timing: &Timing, emit: &mut impl FnMut(Frame<'_>)) {
+        self.strokes
+            .iter_mut()
+            .for_each(|it| it.release(timing, Micros::MAX, &mut self.held, emit));
         self.close_while(timing, emit, |join| join.first_waiting().is_some());
         (self.join, self.interrupted) = (None, true);
     }

@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use super::{
     align::Cell,
+    features::Analyser,
     inputs::{Input, Inputs},
     operation::mode_code,
-    stream::{Analyser, Block, Stream},
+    stream::{Block, Motion, Stream},
 };
 use crate::{
     decode::{Batch, Reading, Span, Value, scalar::finite},
@@ -28,7 +29,7 @@ pub struct Workbench {
 pub struct Gatherer {
     /// The last text on the mode channel.
     pub mode_text: String,
-    streams: Vec<Stream>,
+    waveforms: Option<Box<(Vec<Stream>, Motion)>>,
 }
 
 #[derive(Default)]
@@ -36,6 +37,8 @@ pub struct Gathered {
     /// A stream broke off before this message.
     pub after_gap: bool,
     pub had_waveform: bool,
+    /// Its waveform is that of a press which stands.
+    pub is_paused: bool,
 }
 
 impl Gatherer {
@@ -49,12 +52,21 @@ impl Gatherer {
     ) -> Result<Gathered, String> {
         let (mut gathered, mut one_time, mut likely) = (Gathered::default(), true, 0);
         bench.cells.clear();
+        // The speed may come after the waveform that it belongs to.
+        if let Some(speed) = inputs.speed_slot.map(|slot| inputs.names[slot].as_bytes())
+            && let Some(reading) = readings.iter().rfind(|it| batch.bytes(it.channel) == speed)
+        {
+            self.waveforms.get_or_insert_default().1.rpm =
+                if let Value::Number(rpm) = reading.value { rpm } else { f64::NAN };
+        }
         for reading in readings {
             let (name, time) = (batch.bytes(reading.channel), reading.time.unwrap_or(arrival));
             one_time &= reading.time == readings[0].time;
             // Channels mostly come in the model's order, and comparing beats hashing.
             let input = match inputs.names.get(likely) {
-                Some(input) if input.as_bytes() == name => Some(Input::Channel(likely as u32)),
+                Some(input) if is_same(input.as_bytes(), name) => {
+                    Some(Input::Channel(likely as u32))
+                }
                 _ => inputs.by_name.get(name).copied(),
             };
             match (input, reading.value) {
@@ -75,6 +87,7 @@ impl Gatherer {
                     batch.sample_rate.map_or(Ok(()), |rate| waveform.check_rate(rate))?;
                     gathered.after_gap |= self.analyse(inputs, index, block, bench)?;
                     gathered.had_waveform = true;
+                    gathered.is_paused = self.waveforms.as_ref().is_some_and(|it| it.1.is_paused);
                 }
                 (None, Value::Array(span)) => {
                     bench.add_elements(inputs, reading.channel, span, batch, time)
@@ -95,11 +108,11 @@ impl Gatherer {
     /// A reading of a retained message, as a value to hold.
     pub fn seed(&mut self, inputs: &Inputs, reading: &Reading, batch: &Batch) -> Option<Cell> {
         let slot = inputs.slot(batch.text(reading.channel))? as u32;
-        Some(Cell {
-            time: Time::default(),
-            slot,
-            value: self.number(inputs, slot, reading.value, batch),
-        })
+        let value = self.number(inputs, slot, reading.value, batch);
+        if inputs.speed_slot == Some(slot as usize) {
+            self.waveforms.get_or_insert_default().1.rpm = value;
+        }
+        Some(Cell { time: Time::default(), slot, value })
     }
 
     /// Gives whether a gap comes before the block.
@@ -116,8 +129,9 @@ impl Gatherer {
             analysers.push(Analyser::new(input.waveform.clone())?);
         }
         let analyser = known.unwrap_or(analysers.len() - 1);
-        self.streams.resize_with(inputs.waveforms.len(), Stream::default);
-        Ok(self.streams[index].push(block, &mut analysers[analyser], &mut |time, features| {
+        let (streams, motion) = &mut **self.waveforms.get_or_insert_default();
+        streams.resize_with(inputs.waveforms.len(), Stream::default);
+        Ok(streams[index].push(block, (&mut analysers[analyser], motion), &mut |time, features| {
             let used = input.slots.iter().zip(features);
             cells.extend(
                 used.filter_map(|(slot, &value)| Some(Cell { time, slot: (*slot)?, value })),
@@ -138,6 +152,17 @@ impl Gatherer {
             }
             Value::Text(_) | Value::Array(_) => f64::NAN,
         }
+    }
+}
+
+/// Most names are two words of eight bytes or less, which takes no call to compare.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match (a.first_chunk::<8>(), a.last_chunk::<8>()) {
+        (first @ Some(_), last) if a.len() <= 16 => {
+            a.len() == b.len() && first == b.first_chunk() && last == b.last_chunk()
+        }
+        _ => a == b,
     }
 }
 

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{
     channel::{Channel, ChannelKind},
-    stream::{Analyser, Waveform},
+    features::{Analyser, Waveform},
 };
 use crate::decode::{Batch, Reading, Value};
 
@@ -27,6 +27,8 @@ pub struct Inputs {
     pub names: Vec<String>,
     /// The one channel whose text is a value.
     pub(super) mode_slot: Option<usize>,
+    /// The channel that gives the shaft's speed.
+    pub(super) speed_slot: Option<usize>,
     pub(super) by_name: HashMap<Box<[u8]>, Input>,
     pub(super) waveforms: Vec<WaveformInput>,
 }
@@ -48,11 +50,19 @@ impl Inputs {
             .iter()
             .zip(0..)
             .map(|(name, slot)| (name.as_bytes().into(), Input::Channel(slot)));
-        let mut inputs =
-            Self { by_name: slots.collect(), names, mode_slot: None, waveforms: Vec::new() };
+        let mut inputs = Self {
+            by_name: slots.collect(),
+            names,
+            mode_slot: None,
+            speed_slot: None,
+            waveforms: Vec::new(),
+        };
         inputs.mode_slot = mode.and_then(|name| inputs.slot(name));
+        let speed = waveforms.iter().find_map(Waveform::speed_channel);
+        inputs.speed_slot = speed
+            .and_then(|name| crate::names::position(name, inputs.names.iter().map(String::as_str)));
         for (index, waveform) in waveforms.iter().enumerate() {
-            let features = Analyser::new(waveform.clone())?.spectrum.channels(&waveform.source);
+            let features = Analyser::new(waveform.clone())?.channels;
             let slots =
                 features.iter().map(|it| inputs.slot(&it.name).map(|slot| slot as u32)).collect();
             inputs.by_name.insert(waveform.source.as_bytes().into(), Input::Waveform(index));

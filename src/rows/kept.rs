@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     align::{Frame, Timing},
     channel::Channel,
+    features::Waveform,
     operation::mode_code,
     series::Series,
-    stream::Waveform,
 };
 use crate::{names::stable_hash, time::Time};
 

@@ -30,6 +30,12 @@ const COMPARISONS: [Comparison; 7] = [
     ("=", f64::eq),
 ];
 
+impl RunCondition {
+    pub fn holds(&self, value: f64) -> bool {
+        COMPARISONS[self.comparison].1(&value, &self.threshold)
+    }
+}
+
 impl FromStr for RunCondition {
     type Err = String;
 
@@ -160,8 +166,7 @@ impl Gate {
         let value =
             |slot: Option<usize>| slot.map(|slot| values[slot]).filter(|value| !value.is_nan());
         let running = match &operation.run_when {
-            Some(when) => value(slots.run)
-                .map(|value| COMPARISONS[when.comparison].1(&value, &when.threshold)),
+            Some(when) => value(slots.run).map(|value| when.holds(value)),
             None => Some(true),
         };
         let mode = operation

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{
     align::{Aligner, Cell, Frame, GAP_PERIODS, Timing, moments},
-    channel::Channel,
+    channel::{Channel, ChannelKind},
+    features::Waveform,
     operation::mode_code,
-    stream::Waveform,
 };
 use crate::time::{Length, Micros, Now, SECOND, Time};
 
@@ -86,7 +86,7 @@ impl Series {
             times.push(frame.time);
             values.extend_from_slice(frame.values);
         };
-        let mut aligner = Aligner::new(self.channels.len());
+        let mut aligner = Aligner::of(&self.channels);
         let mut breaks = self.breaks.iter().peekable();
         for moment in moments(cells, self.channels.len()) {
             let now = Now::at(moment[0].time);
@@ -118,15 +118,19 @@ pub fn timing_of_rows(times: &[Time]) -> Timing {
     Timing { gap: Length(GAP_PERIODS * step), ..Timing::every((step / rows_per_stamp).max(1)) }
 }
 
-/// The timing of the typical channel among `cells`, which are in time order.
-pub fn timing_of_cells(cells: &[Cell], width: usize) -> Timing {
+/// The timing of the strokes, or else of the typical channel among `cells`, which are in time order.
+pub fn timing_of_cells(cells: &[Cell], channels: &[Channel]) -> Timing {
     const ENOUGH: usize = 10_000;
-    let mut times = vec![Vec::new(); width];
+    let mut times = vec![Vec::new(); channels.len()];
     for cell in cells {
         let seen = &mut times[cell.slot as usize];
         if seen.len() < ENOUGH {
             seen.push(cell.time);
         }
+    }
+    if let Some(lead) = channels.iter().position(|channel| channel.kind == ChannelKind::StrokeRate)
+    {
+        return timing_of_rows(&times[lead]);
     }
     // A tag that bears the time of its last change says nothing of the pace.
     let moves = |times: &&Vec<Time>| times.chunk_by(Time::eq).count() > 2;

@@ -1,60 +1,32 @@
-//! From blocks of waveform to rows of features: one for a snapshot, one for each window of a stream.
+//! From blocks of waveform to rows of features: one for a snapshot or a curve, and one for each
+//! window or stroke of a stream.
 
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 
 use super::{
     clock::fingerprint,
-    spectrum::{Spectrum, SpectrumSettings},
+    features::{Analyser, Cycle, Waveform, spectrum::SpectrumSettings},
+    strokes::{Finder, LONGEST_STROKE},
 };
 use crate::time::{Micros, SECOND, Time};
 
-/// How a waveform's features are made. A model needs them made the same way every time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Waveform {
-    pub source: String,
-    pub sample_rate: f64,
-    pub continuous: bool,
-    pub spectrum: SpectrumSettings,
+/// The seconds by which a waveform may be ahead of the one that marks its strokes, or behind it.
+const AHEAD: f64 = 2.0;
+/// The parts in a million by which a sensor's crystal may be off.
+const DRIFT: i64 = 200;
+
+/// What a device's waveforms need to know of how it moves.
+pub struct Motion {
+    pub rpm: f64,
+    pub is_paused: bool,
+    /// The times at which each degree of a stroke begins, and its rate.
+    strokes: VecDeque<(Vec<Time>, f64)>,
+    stroke_seconds: f64,
 }
 
-impl Waveform {
-    pub fn check_rate(&self, sample_rate: f64) -> Result<(), String> {
-        // Sensors report their crystal's true rate, a little off the nominal one.
-        if (sample_rate / self.sample_rate - 1.0).abs() <= 0.002 {
-            return Ok(());
-        }
-        Err(format!(
-            "the sample rate of {} is {sample_rate} Hz, but the model needs {} Hz",
-            self.source, self.sample_rate
-        ))
-    }
-
-    pub fn duration(&self, samples: usize) -> Micros {
-        (samples as f64 / self.sample_rate * 1e6).round() as Micros
-    }
-}
-
-/// A waveform's transform and its buffer, shared by all devices.
-pub struct Analyser {
-    pub waveform: Waveform,
-    pub spectrum: Spectrum,
-    features: Vec<f64>,
-}
-
-impl Analyser {
-    pub fn new(waveform: Waveform) -> Result<Self, String> {
-        let spectrum = Spectrum::new(waveform.spectrum, waveform.sample_rate)?;
-        let features = vec![0.0; spectrum.channels(&waveform.source).len()];
-        Ok(Self { waveform, spectrum, features })
-    }
-
-    fn analyse(&mut self, samples: &[f32]) -> &[f64] {
-        if samples.iter().fold(true, |finite, sample| finite & sample.is_finite()) {
-            self.spectrum.features(samples, &mut self.features);
-        } else {
-            self.features.fill(f64::NAN);
-        }
-        &self.features
+impl Default for Motion {
+    fn default() -> Self {
+        Self { rpm: f64::NAN, is_paused: false, strokes: VecDeque::new(), stroke_seconds: 0.0 }
     }
 }
 
@@ -67,7 +39,7 @@ pub struct Block<'a> {
 }
 
 /// What one device's continuous stream has left over between blocks.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Stream {
     samples: Vec<f32>,
     /// The time of the stream's first sample, and how many have come since.
@@ -78,6 +50,9 @@ pub struct Stream {
     /// The stamp and length of the last block.
     previous: Option<(Time, usize)>,
     fingerprints: [u32; 8],
+    finder: Option<Box<Finder>>,
+    /// The end of the last stroke that it has given.
+    last_stroke: Option<Time>,
 }
 
 impl Stream {
@@ -85,11 +60,11 @@ impl Stream {
     pub fn push(
         &mut self,
         block: Block<'_>,
-        analyser: &mut Analyser,
+        (analyser, motion): (&mut Analyser, &mut Motion),
         emit: &mut impl FnMut(Time, &[f64]),
     ) -> bool {
         if !analyser.waveform.continuous {
-            emit(block.time, analyser.analyse(block.samples));
+            emit(block.time, analyser.analyse(block.samples, motion.rpm));
             return false;
         }
         let print = fingerprint(
@@ -108,20 +83,94 @@ impl Stream {
                 if block.stamped { 0 } else { analyser.waveform.duration(block.samples.len()) };
             (self.origin, self.received, self.window_start) = (block.time + -lasted, 0, 0);
             self.samples.clear();
+            (self.finder, self.last_stroke) = (None, None);
         }
         self.previous = Some((block.time, block.samples.len()));
         self.samples.extend_from_slice(block.samples);
         self.received += block.samples.len();
 
+        if let Some(cycle) = &analyser.waveform.cycle {
+            self.mark_strokes(cycle, block.samples, analyser.waveform.sample_rate, motion);
+            self.give_strokes(block.samples.len(), analyser, motion, emit);
+            return after_gap;
+        }
         let SpectrumSettings { window, step, .. } = analyser.waveform.spectrum;
         let kept_from = self.received - self.samples.len();
         while self.window_start + window <= self.received {
             let time = self.origin + analyser.waveform.duration(self.window_start + window);
-            emit(time, analyser.analyse(&self.samples[self.window_start - kept_from..][..window]));
+            emit(
+                time,
+                analyser
+                    .analyse(&self.samples[self.window_start - kept_from..][..window], motion.rpm),
+            );
             self.window_start += step;
         }
         self.samples.drain(..self.window_start.min(self.received) - kept_from);
         after_gap
+    }
+
+    fn mark_strokes(
+        &mut self,
+        cycle: &Cycle,
+        samples: &[f32],
+        sample_rate: f64,
+        motion: &mut Motion,
+    ) {
+        if !cycle.marks_strokes() {
+            return;
+        }
+        // Those from before a restart are of another time.
+        motion.strokes.retain(|_| self.finder.is_some());
+        let finder = self.finder.get_or_insert_default();
+        for stroke in finder.scan(cycle, (samples, self.received - samples.len()), sample_rate) {
+            let time = |edge: &f64| self.origin + (edge / sample_rate * 1e6).round() as Micros;
+            motion.strokes.push_back((
+                stroke.edges.iter().map(time).collect(),
+                60.0 * sample_rate / stroke.length,
+            ));
+        }
+        motion.stroke_seconds = (finder.length() / sample_rate).min(LONGEST_STROKE);
+        motion.is_paused = finder.is_paused(cycle, self.received, sample_rate);
+    }
+
+    fn give_strokes(
+        &mut self,
+        block: usize,
+        analyser: &mut Analyser,
+        motion: &mut Motion,
+        emit: &mut impl FnMut(Time, &[f64]),
+    ) {
+        let (sample_rate, kept_from) =
+            (analyser.waveform.sample_rate, self.received - self.samples.len());
+        let place = |time: Time| {
+            ((time - self.origin) as f64 * sample_rate / 1e6).round() as i64 - kept_from as i64
+        };
+        for (times, rate) in &motion.strokes {
+            let (end, kept) = (times[times.len() - 1], self.samples.len() as i64);
+            if Some(end) > self.last_stroke && (1..=kept).contains(&place(end)) {
+                let edges: Vec<usize> =
+                    times.iter().map(|it| place(*it).clamp(0, kept) as usize).collect();
+                emit(end, analyser.analyse_stroke(&self.samples, &edges, *rate));
+                self.last_stroke = Some(end);
+            }
+        }
+        let waited = self.origin
+            + analyser.waveform.duration(self.received.saturating_sub(2 * block))
+            + -(AHEAD as i64 * SECOND);
+        let is_old = |(times, _): &(Vec<Time>, f64)| times[times.len() - 1] < waited;
+        let old = motion.strokes.iter().take_while(|it| is_old(it)).count();
+        motion.strokes.drain(..old);
+        let needed = match &analyser.waveform.cycle {
+            Some(Cycle::Impacts) => 1.5 * motion.stroke_seconds * sample_rate,
+            Some(Cycle::Follows(_)) => {
+                (1.5 * motion.stroke_seconds + AHEAD) * sample_rate + block as f64
+            }
+            _ => 0.0,
+        } as usize;
+        // Seldom, as it moves all that stays.
+        if self.samples.len() > needed + needed / 4 {
+            self.samples.drain(..self.samples.len() - needed);
+        }
     }
 
     /// Whether `block` carries on from the last one; if so, keeps the stream's time in step with it.
@@ -139,7 +188,10 @@ impl Stream {
         // A sensor's crystal drifts against the clock. A step of under one window is never felt.
         let ahead = if block.stamped { 0 } else { block.samples.len() };
         let drift = block.time - (self.origin + waveform.duration(self.received + ahead));
-        let most = waveform.duration(waveform.spectrum.step.min(block.samples.len())) / 100;
+        let most = match waveform.cycle {
+            Some(_) => lasted * DRIFT / 1_000_000,
+            None => waveform.duration(waveform.spectrum.step.min(block.samples.len())) / 100,
+        };
         self.origin = self.origin + drift.clamp(-most, most);
         follows
     }
@@ -154,8 +206,16 @@ mod tests {
     /// The rows from a stream cut into blocks of `size`, and how many gaps it reported.
     fn cut(size: usize, deliver: impl Fn(usize) -> usize) -> (Vec<(Time, Vec<f64>)>, usize) {
         let spectrum = SpectrumSettings { window: 1000, step: 100, bands: 128 };
-        let waveform =
-            Waveform { source: "x".into(), sample_rate: RATE, continuous: true, spectrum };
+        let (velocity, rotor, cycle) = Default::default();
+        let waveform = Waveform {
+            source: "x".into(),
+            sample_rate: RATE,
+            continuous: true,
+            spectrum,
+            velocity,
+            rotor,
+            cycle,
+        };
         let mut analyser = Analyser::new(waveform.clone()).unwrap();
         let mut random = fastrand::Rng::with_seed(4);
         let signal: Vec<f32> = (0..6000).map(|_| random.f32()).collect();
@@ -168,7 +228,11 @@ mod tests {
             };
             for _ in 0..deliver(index) {
                 let mut keep = |time, row: &[f64]| rows.push((time, row.to_vec()));
-                gaps += usize::from(stream.push(block, &mut analyser, &mut keep));
+                gaps += usize::from(stream.push(
+                    block,
+                    (&mut analyser, &mut Motion::default()),
+                    &mut keep,
+                ));
             }
         }
         (rows, gaps)

@@ -5,9 +5,10 @@ use foldhash::HashMap;
 use super::{
     align::{Cell, Timing},
     channel::{Channel, ChannelKind},
-    choices::RowChoices,
+    choices::{Heard, RowChoices},
+    features::{Analyser, Waveform},
     series::timing_of_cells,
-    stream::{Analyser, Block, Stream, Waveform},
+    stream::{Block, Motion, Stream},
 };
 use crate::{
     decode::{Batch, Format, Reading, Source, Value},
@@ -34,6 +35,7 @@ pub struct Survey {
     seen: Vec<(usize, f64)>,
     /// With the slot of the first feature.
     streams: HashMap<String, (Analyser, Stream, u32)>,
+    motion: Motion,
     last_message: Time,
 }
 
@@ -53,6 +55,14 @@ impl Survey {
         full > 0 && 2 * full >= self.seen.len()
     }
 
+    /// Whether it has heard a press, and none of its strokes yet.
+    pub fn awaits_strokes(&self) -> bool {
+        let is_unseen = |(channel, (times, _)): (&Channel, &(usize, f64))| {
+            channel.kind == ChannelKind::StrokeRate && *times < 2
+        };
+        self.channels.iter().zip(&self.seen).any(is_unseen)
+    }
+
     /// From its first reading to its last message.
     pub fn span(&self) -> Micros {
         self.cells.first().map_or(0, |first| self.last_message - first.time)
@@ -61,7 +71,7 @@ impl Survey {
     pub fn timing(&self) -> Timing {
         let mut cells = self.cells.clone();
         cells.sort_by_key(|cell| cell.time);
-        Timing { by_exception: self.by_exception, ..timing_of_cells(&cells, self.channels.len()) }
+        Timing { by_exception: self.by_exception, ..timing_of_cells(&cells, &self.channels) }
     }
 
     /// Each channel's last value.
@@ -93,7 +103,12 @@ impl Survey {
             let is_mode = || {
                 options.mode_channel.iter().any(|mode| position(mode, [name].into_iter()).is_some())
             };
-            changes += match (reading.value, batch.sample_rate.or(options.sample_rate)) {
+            // A curve has no sample rate, and any will do.
+            let curve = options.waves.is_curve(name).then_some(1.0);
+            changes += match (
+                reading.value,
+                curve.or(batch.sample_rate).or(options.waves.sample_rate),
+            ) {
                 (Value::Array(span), Some(rate)) => {
                     let continuous = source.waveform.as_ref().is_some_and(|it| it.continuous);
                     let block = Block {
@@ -105,7 +120,7 @@ impl Survey {
                 }
                 (Value::Array(span), None) if span.len() > 2000 => {
                     return Err(format!(
-                        "{name} has {} numbers; if it is a waveform, give --sample-rate",
+                        "{name} has {} numbers; give --sample-rate if it is a waveform, or --curve if it is one cycle",
                         span.len()
                     ));
                 }
@@ -160,8 +175,10 @@ impl Survey {
         options: &RowChoices,
     ) -> Result<(), String> {
         if !self.streams.contains_key(name) {
-            let analyser = Analyser::new(options.waveform(name, rate, continuous))?;
-            let first = self.add_channels(analyser.spectrum.channels(name))?;
+            let (points, is_first) = (block.samples.len(), self.waveforms.is_empty());
+            let heard = Heard { source: name, sample_rate: rate, continuous, points, is_first };
+            let analyser = Analyser::new(options.waves.waveform(heard))?;
+            let first = self.add_channels(analyser.channels.clone())?;
             self.waveforms.push(analyser.waveform.clone());
             self.streams.insert(name.into(), (analyser, Stream::default(), first));
         }
@@ -170,7 +187,7 @@ impl Survey {
         // A waveform's features come together, and a few of them show how often.
         let (seen, cells) = (&mut self.seen[*first as usize..], &mut self.cells);
         if seen[0].0 < self.enough.min(ENOUGH_WINDOWS) {
-            stream.push(block, analyser, &mut |time, features| {
+            stream.push(block, (analyser, &mut self.motion), &mut |time, features| {
                 seen[..features.len()].iter_mut().for_each(|(times, _)| *times += 1);
                 cells.extend((*first..).zip(features).map(|(slot, &value)| Cell {
                     time,

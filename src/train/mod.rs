@@ -3,6 +3,7 @@
 mod options;
 pub(crate) mod rows;
 mod stops;
+mod waveforms;
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -16,6 +17,7 @@ use crate::{
     names::{count, find_name, list},
     rows::{
         align::Timing,
+        choices::WaveChoices,
         error_code::{ErrorCode, Mask},
         operation::{Operation, Phase},
         series::Series,
@@ -29,6 +31,8 @@ pub struct Recipe {
     pub operation: Operation,
     pub ignore: Vec<String>,
     pub error_codes: Vec<ErrorCode>,
+    /// Those that the rows were made by.
+    pub waves: WaveChoices,
 }
 
 /// One model from the histories of one or more like machines.
@@ -43,6 +47,8 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     }
     let (mut series, firsts) = pool(histories)?;
     let Recipe { fit: mut options, mut operation, mut error_codes, .. } = recipe.clone();
+    recipe.waves.check_used(&series.waveforms)?;
+    notes.extend(waveforms::prepare(&mut series, &mut options, &mut operation)?);
     let named = [
         operation.run_when.as_mut().map(|when| &mut when.channel),
         operation.mode.as_mut().map(|mode| &mut mode.channel),
@@ -61,8 +67,20 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     }
     let history = History { series: &series, firsts: &firsts, timing };
     let phases = history.phases(&operation);
-    let mut ignored =
-        recipe.ignore.iter().map(|name| column(&series, name)).collect::<Result<Vec<_>, _>>()?;
+    let mut ignored = Vec::new();
+    for name in &recipe.ignore {
+        match waveforms::columns(&series, name) {
+            Some(features) => ignored.extend(features),
+            None => ignored.push(column(&series, name)?),
+        }
+    }
+    if let Some(pace) = ignored.iter().map(|&it| &series.channels[it]).find(|it| it.kind.is_pace())
+    {
+        return Err(format!(
+            "{} cannot be ignored, as the waveform's features rest on it",
+            pace.name
+        ));
+    }
     ignored.extend(
         operation
             .mode
@@ -118,6 +136,9 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         )),
         false => notes.push(share),
     }
+    series
+        .waveforms
+        .retain(|it| !recipe.ignore.iter().any(|name| name.eq_ignore_ascii_case(&it.source)));
     let is_used = |name: &String| {
         let channels = variants.iter().flat_map(|variant| variant.model.channels());
         channels.map(|it| it.name.as_str()).chain(operation.channels()).any(|it| it == name)

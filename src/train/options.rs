@@ -6,20 +6,17 @@ use super::Recipe;
 use crate::{
     fit::{Components, FitOptions, Lags},
     rows::{
-        choices::RowChoices,
+        choices::{RowChoices, WaveChoices},
         error_code::ErrorCode,
         operation::{ModeChannel, Operation, RunCondition},
-        spectrum::SpectrumSettings,
     },
     time::Length,
 };
 
-const WAVEFORMS: &str = "Waveforms";
-
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainOptions {
-    /// How many earlier samples to stack, or `auto` [default: 2]
+    /// How many earlier samples to stack, or `auto` [default: 2; 0 for strokes, curves and --rpm]
     #[arg(long, value_name = "N")]
     lags: Option<Lags>,
     /// How many components to keep, or a share of the variance such as 90% [default: by parallel analysis]
@@ -61,22 +58,8 @@ pub struct TrainOptions {
     /// Values are only sent when they change, so silence is no gap
     #[arg(long)]
     by_exception: bool,
-
-    /// The files or blocks are one stream, and each window is a sample
-    #[arg(long, help_heading = WAVEFORMS)]
-    continuous: bool,
-    /// Points in a window [default: 1024]
-    #[arg(long, value_name = "N", help_heading = WAVEFORMS)]
-    window: Option<usize>,
-    /// Points from one window to the next [default: half a window]
-    #[arg(long, value_name = "N", help_heading = WAVEFORMS)]
-    step: Option<usize>,
-    /// Equal bands up to half the sample rate [default: 128]
-    #[arg(long, value_name = "N", help_heading = WAVEFORMS)]
-    bands: Option<usize>,
-    /// Of arrays whose source does not state it
-    #[arg(long, value_name = "HZ", help_heading = WAVEFORMS)]
-    sample_rate: Option<f64>,
+    #[command(flatten)]
+    waveform: WaveChoices,
 }
 
 impl TrainOptions {
@@ -85,26 +68,28 @@ impl TrainOptions {
         let faults = [
             (self.period == Some(Length(0)), "--period must be more than 0s"),
             (!self.mode_edges.is_sorted_by(|a, b| a < b), "--mode-edges must rise"),
+            (
+                self.period.is_some() && self.waveform.is_by_stroke(),
+                "--period cannot be used with --strokes",
+            ),
             (!self.mode_edges.is_empty() && self.mode.is_none(), "--mode-edges needs --mode"),
             (
                 self.textbook && !is_plain,
                 "--textbook cannot be used with --context, --angles or --drop-outliers",
             ),
         ];
-        faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |fault| Err(fault.1))
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map_or_else(|| self.waveform.check(), |fault| Err(fault.1))
     }
 
     pub fn rows(&self) -> RowChoices {
-        let usual = SpectrumSettings::default();
-        let window = self.window.unwrap_or(usual.window);
-        let (step, bands) = (self.step.unwrap_or(window / 2), self.bands.unwrap_or(usual.bands));
         RowChoices {
             mode_channel: self.mode.clone(),
             period: self.period.map(|period| period.0),
             by_exception: self.by_exception,
-            spectrum: SpectrumSettings { window, step, bands },
-            continuous: self.continuous,
-            sample_rate: self.sample_rate,
+            waves: self.waveform.clone(),
         }
     }
 
@@ -113,7 +98,11 @@ impl TrainOptions {
         let mode = |channel| ModeChannel { channel, edges: self.mode_edges.clone() };
         Recipe {
             fit: FitOptions {
-                lags: self.lags.unwrap_or(usual.lags),
+                lags: self.lags.unwrap_or(if self.waveform.makes_lone_rows() {
+                    Lags::Count(0)
+                } else {
+                    usual.lags
+                }),
                 components: self.components.unwrap_or(usual.components),
                 textbook: self.textbook,
                 drop_outliers: self.drop_outliers,
@@ -127,6 +116,7 @@ impl TrainOptions {
             },
             ignore: self.ignore.clone(),
             error_codes: self.error_codes.clone(),
+            waves: self.waveform.clone(),
         }
     }
 }

@@ -4,7 +4,6 @@ use super::rows::History;
 use crate::{
     fit::Lags,
     names::{count, figure},
-    rows::channel::ChannelKind,
     rows::{
         operation::{Operation, Phase},
         series::Series,
@@ -37,8 +36,8 @@ struct Fall {
 pub fn propose(history: &History<'_>, operation: &Operation, lags: Lags) -> Option<String> {
     let series = Some(history.series).filter(|_| operation.run_when.is_none())?;
     let stride = series.times.len().div_ceil(ROWS_LOOKED_AT).max(1);
-    let candidates = (0..series.channels.len())
-        .filter(|&column| series.channels[column].kind != ChannelKind::Band);
+    let candidates =
+        (0..series.channels.len()).filter(|&column| !series.channels[column].kind.is_in_decibels());
     let falls: Vec<Fall> = candidates.filter_map(|column| fall(series, column, stride)).collect();
     // One valve that closes is not a stop: a good part of the machine must fall with it.
     let company = |fall: &Fall| {
@@ -51,7 +50,7 @@ pub fn propose(history: &History<'_>, operation: &Operation, lags: Lags) -> Opti
     let enough = series
         .channels
         .iter()
-        .filter(|channel| channel.kind != ChannelKind::Band)
+        .filter(|channel| !channel.kind.is_in_decibels())
         .count()
         .div_ceil(5)
         .max(2);

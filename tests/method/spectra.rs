@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offkilter::detect::Severity;
 use offkilter::fit::FitOptions;
 use offkilter::model::Model;
-use offkilter::rows::spectrum::{Spectrum, SpectrumSettings};
+use offkilter::rows::features::spectrum::{Spectrum, SpectrumSettings};
 use offkilter::simulate::Noise;
 
 use crate::rig::*;
@@ -38,9 +38,7 @@ fn features_match_scipy() {
     for (band, expected) in [(0, -36.0996), (9, -9.0822), (64, -33.7069), (127, -34.5977)] {
         assert_near(out[band], expected, 1e-3);
     }
-    for (actual, expected) in
-        out[128..].iter().zip([0.455467, 0.999181, 2.193752, 2.305106, 2.462506])
-    {
+    for (actual, expected) in out[128..].iter().zip([0.455467, 0.999181, 2.193752, 2.305106]) {
         assert_near(*actual, expected, 1e-5);
     }
 }
@@ -53,8 +51,6 @@ fn a_tone_of_known_amplitude_reads_right() {
         assert_eq!(spectrum.channels("x")[34].name, "x 3.4-3.5 kHz");
         assert_near(out[34], 20.0 * 2f64.sqrt().log10(), 0.1);
         assert!(out[..128].iter().filter(|&&level| level > -15.0).count() == 1);
-        // 1 g at 400 Hz is 9807 / (2π 400) / √2 mm/s.
-        assert_near(features(&mut spectrum, 4096, |it| tone(1.0, 400.0, it))[132], 2.759, 0.02);
     }
 }
 
@@ -64,7 +60,7 @@ fn names_are_unique_at_any_rate() {
         for bands in [1, 7, 128, 512] {
             let channels = spectrum(1024, 512, bands, rate).channels("x");
             let names: HashSet<_> = channels.iter().map(|channel| &channel.name).collect();
-            assert_eq!(names.len(), bands + 5, "{bands} bands at {rate} Hz");
+            assert_eq!(names.len(), bands + 4, "{bands} bands at {rate} Hz");
         }
     }
 }

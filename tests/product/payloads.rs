@@ -196,7 +196,7 @@ fn ncd_by_configuration() {
 
 #[test]
 fn ncd_waveforms_have_their_rate_and_the_right_rms() {
-    use offkilter::rows::spectrum::{Spectrum, SpectrumSettings};
+    use offkilter::rows::features::spectrum::{Spectrum, SpectrumSettings};
     let folder = Folder::new();
     let monitor =
         "topic = 'n'\nmapping = { device = 'mac_address' }\nwaveform = { rate_field = 'odr' }";

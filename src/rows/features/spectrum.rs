@@ -8,13 +8,10 @@ use realfft::num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Channel, ChannelKind};
+use crate::rows::channel::{Channel, ChannelKind};
 
-const SUMMARIES: [&str; 5] = ["rms", "peak", "crest factor", "kurtosis", "velocity rms"];
+const SUMMARIES: [&str; 4] = ["rms", "peak", "crest factor", "kurtosis"];
 const WINDOWS: Range<usize> = 16..(1 << 20) + 1;
-/// The range of ISO 20816's vibration velocity.
-const VELOCITY_HZ: (f64, f64) = (10.0, 1000.0);
-const MM_PER_S2_IN_G: f64 = 9806.65;
 /// Silence reads -200 dB.
 const LEAST_POWER: f32 = 1e-20;
 /// Sums are kept in this many lanes, so that they vectorise.
@@ -47,8 +44,6 @@ pub struct Spectrum {
     /// A Hann window, scaled so that the bins' powers add up to the mean square.
     taper: Vec<f32>,
     band_bins: Vec<Range<usize>>,
-    /// From a bin's acceleration power to its velocity power, up to the last bin that counts.
-    velocity_weights: Vec<f32>,
     input: Vec<f32>,
     output: Vec<Complex32>,
     scratch: Vec<Complex32>,
@@ -81,19 +76,12 @@ impl Spectrum {
         let bins = window / 2 + 1;
         let first_bin =
             |band: usize| if band == bands { bins } else { (band * window).div_ceil(2 * bands) };
-        let velocity_weights = (0..bins)
-            .map(|bin| bin as f64 * sample_rate / window as f64)
-            .take_while(|&hz| hz <= VELOCITY_HZ.1)
-            .map(|hz| if hz < VELOCITY_HZ.0 { 0.0 } else { MM_PER_S2_IN_G / (TAU * hz) })
-            .map(|weight| (weight * weight) as f32)
-            .collect();
         let transform = RealFftPlanner::new().plan_fft_forward(window);
         Ok(Self {
             settings,
             sample_rate,
             taper: (0..window).map(|point| (gain * hann(point)) as f32).collect(),
             band_bins: (0..bands).map(|band| first_bin(band)..first_bin(band + 1)).collect(),
-            velocity_weights,
             input: transform.make_input_vec(),
             output: transform.make_output_vec(),
             scratch: transform.make_scratch_vec(),
@@ -139,14 +127,15 @@ impl Spectrum {
         self.average_power(samples, shape.mean as f32);
         let (levels, summaries) = out.split_at_mut(self.settings.bands);
         for (level, bins) in levels.iter_mut().zip(&self.band_bins) {
-            let power: f32 = self.power[bins.clone()].iter().sum();
-            *level =
-                f64::from(power.clamp(LEAST_POWER, f32::MAX).ln()) * 10.0 / std::f64::consts::LN_10;
+            *level = decibels(self.power[bins.clone()].iter().sum());
         }
-        let velocity: f64 =
-            self.power.iter().zip(&self.velocity_weights).map(|(p, w)| f64::from(p * w)).sum();
         let crest = if shape.rms > 0.0 { shape.peak / shape.rms } else { 0.0 };
-        summaries.copy_from_slice(&[shape.rms, shape.peak, crest, shape.kurtosis, velocity.sqrt()]);
+        summaries.copy_from_slice(&[shape.rms, shape.peak, crest, shape.kurtosis]);
+    }
+
+    /// The Hz from bin to bin, and each bin's power, of the last waveform.
+    pub(super) fn powers(&self) -> (f64, &[f32]) {
+        (self.sample_rate / self.settings.window as f64, &self.power)
     }
 
     fn average_power(&mut self, samples: &[f32], mean: f32) {
@@ -172,6 +161,10 @@ impl Spectrum {
             self.power[window / 2] /= 2.0;
         }
     }
+}
+
+pub(super) fn decibels(power: f32) -> f64 {
+    f64::from(power.clamp(LEAST_POWER, f32::MAX).ln()) * 10.0 / std::f64::consts::LN_10
 }
 
 /// A waveform's moments about its mean.
