@@ -20,3 +20,6 @@ pub const LEARNED_ROWS: usize = 200_000;
 pub const LEARNED_VALUES: usize = 4_000_000;
 /// Calls that wait for one webhook.
 pub const WAITING_CALLS: usize = 1000;
+/// Held from row to row, a history's readings may become this many values, or this many each if that is more.
+pub const HELD_VALUES: usize = 20_000_000;
+pub const HELD_FOR_A_READING: usize = 100;

@@ -1,6 +1,6 @@
 //! What a model file holds: a model for each mode, and how their input was made.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ pub struct Trained<M = Arc<Model>> {
     pub waveforms: Vec<Waveform>,
     /// The factor that was applied to the samples of WAV files.
     pub wav_scale: f64,
+    /// By channel, where the training data's cells gave one. Other files are converted to these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, String>,
     pub operation: Operation,
     /// Those that were declared in training.
     #[serde(default)]
@@ -84,8 +87,17 @@ impl Trained {
 
 impl Trained<OldModel> {
     fn migrate(self) -> Result<Trained, String> {
-        let Self { timing, waveforms, wav_scale, operation, error_codes, notes, cautions, .. } =
-            self;
+        let Self {
+            timing,
+            waveforms,
+            wav_scale,
+            units,
+            operation,
+            error_codes,
+            notes,
+            cautions,
+            ..
+        } = self;
         let migrate = |old: Variant<OldModel>| {
             let Variant { mode, mode_name, from, to, outlying, unseen_times, model } = old;
             let model = Arc::new(model.migrate()?);
@@ -96,6 +108,7 @@ impl Trained<OldModel> {
             timing,
             waveforms,
             wav_scale,
+            units,
             operation,
             error_codes,
             notes,

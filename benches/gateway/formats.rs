@@ -174,3 +174,23 @@ pub fn waveforms() {
         }
     }
 }
+
+pub fn envelopes() {
+    let (folder, mut noise) = (Folder::new(), Noise::new(1));
+    let mut snapshot = || vibration::samples(&mut noise, 0..25_600, 0.0);
+    for index in 0..400 {
+        vibration::write_wav(&folder, &format!("waves/{index}.wav"), vibration::RATE, &snapshot());
+    }
+    let samples: Vec<Messages> = (0..300)
+        .map(|it| vec![("plant/d".into(), vibration::block((START + it) * 1000, &snapshot()))])
+        .collect();
+    let [plain, full] = ["", "--rpm 1480 --bearing 9,7.94,39.04"].map(|options| {
+        folder.ok(&format!("train waves --output model.json {options}"));
+        let monitor = "topic = 'plant/{device}'\nformat = 'binary'\nbinary = { timestamp = true }";
+        time(&folder, monitor, &samples).0
+    });
+    println!(
+        "  a snapshot of 25,600 points: {plain:.0} µs plain, {full:.0} µs with orders and envelope, {:.1} times",
+        full / plain
+    );
+}

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use offkilter::simulate::Noise;
+use offkilter::simulate::{Die, Noise};
 
 use crate::{
     data::{self, members},
@@ -191,12 +191,22 @@ pub fn tls() {
 }
 
 /// Blocks of a tenth of a second from `streams` devices, in real time, until `goes_on` says no.
-fn stream(broker: &Broker, streams: usize, mut goes_on: impl FnMut(usize) -> bool) {
-    let (signal, mut sender, began) = (
-        vibration::samples(&mut Noise::new(2), 0..2560 * 1009, 0.0),
-        Sender::to(broker.port),
-        Instant::now(),
+fn stream(broker: &Broker, streams: usize, goes_on: impl FnMut(usize) -> bool) {
+    send_signal(
+        broker,
+        &vibration::samples(&mut Noise::new(2), 0..2560 * 1009, 0.0),
+        streams,
+        goes_on,
     );
+}
+
+fn send_signal(
+    broker: &Broker,
+    signal: &[i16],
+    streams: usize,
+    mut goes_on: impl FnMut(usize) -> bool,
+) {
+    let (mut sender, began) = (Sender::to(broker.port), Instant::now());
     for tenth in (0..).take_while(|tenth| goes_on(*tenth)) {
         for device in 0..streams {
             sender.send(
@@ -223,6 +233,23 @@ pub fn streams() {
         "  100 streams of 25.6 kHz, window 1000, step 100: {:.0}% of one core; {:.1} MB",
         100.0 * share,
         peak_megabytes(id).unwrap()
+    );
+}
+
+pub fn strokes() {
+    let (broker, folder) = (Broker::mosquitto(""), Folder::new());
+    let press =
+        |seed, count| vibration::strokes(seed, vibration::RATE, count, |_| Die::default()).concat();
+    vibration::write_wav(&folder, "press.wav", vibration::RATE, &press(1, 500));
+    folder.ok("train press.wav --output model.json --strokes");
+    let (daemon, id) = start(&broker, folder, None, WAVES);
+    let before = settled(id);
+    send_signal(&broker, &press(2, 130), 100, |tenth| tenth < 300);
+    println!(
+        "  100 presses at 25.6 kHz by the stroke: {:.0}% of one core; {:.1} MB; {} strokes in 30 s",
+        100.0 * (settled(id) - before) / 30.0,
+        peak_megabytes(id).unwrap(),
+        daemon.metric("samples_scored_total")
     );
 }
 

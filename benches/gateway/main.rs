@@ -12,13 +12,15 @@ mod rig;
 mod upkeep;
 
 fn main() {
-    let cases: [(&str, fn()); 11] = [
+    let cases: [(&str, fn()); 13] = [
         ("formats", formats::payloads),
         ("waveforms", formats::waveforms),
+        ("envelopes", formats::envelopes),
         ("files", files::run),
         ("fleet", live::fleet),
         ("tls", live::tls),
         ("streams", live::streams),
+        ("strokes", live::strokes),
         ("latency", live::latency),
         ("overload", live::overload),
         ("archive", upkeep::archive),

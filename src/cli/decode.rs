@@ -1,14 +1,15 @@
-use std::{io::Read, path::Path};
+use std::{collections::HashMap, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::Serialize;
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::{listen::Tap, say_json};
 use crate::{
-    decode::{Batch, Message, Notice, Value},
+    decode::{Batch, Message, Notice, Reading, Value},
     limits,
-    names::printable,
+    names::{count, printable},
     time::Time,
 };
 
@@ -96,7 +97,32 @@ fn print(batch: &Batch, retained: bool) -> Result<()> {
             Notice::NeedsBirth(_) => {}
         }
     }
-    batch.readings.iter().try_for_each(|reading| {
+    let (readings, mut values) = (&batch.readings, HashMap::new());
+    for reading in
+        readings.iter().filter(|it| it.time.is_some() && matches!(it.value, Value::Number(_)))
+    {
+        let (device, channel) = (batch.device_of(reading), batch.text(reading.channel));
+        if values
+            .insert((device, channel, reading.time), reading.value)
+            .is_some_and(|it| it != reading.value)
+        {
+            warn!("{}", printable(&format!("{device} gives {channel} two values for one time")));
+        }
+    }
+    let without = |lacks: fn(&Reading) -> bool| readings.iter().filter(|it| lacks(it)).count();
+    let unread = without(|it| match it.value {
+        Value::Number(number) => number.is_nan(),
+        Value::Text(_) => true,
+        Value::Array(_) => false,
+    });
+    info!(
+        "{} of {} and {}; {} without a usable time, {unread} without a number",
+        count(readings.len(), "reading"),
+        count(readings.iter().map(|it| batch.device_of(it)).unique().count(), "device"),
+        count(readings.iter().map(|it| batch.text(it.channel)).unique().count(), "channel"),
+        without(|it| it.time.is_none()),
+    );
+    readings.iter().try_for_each(|reading| {
         let (value, text) = match reading.value {
             Value::Number(number) => (Some(Shown::Number(number)), None),
             Value::Array(span) => (Some(Shown::Array(batch.numbers(span))), None),

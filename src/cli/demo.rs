@@ -1,8 +1,9 @@
 //! The stamping-press story: a real broker, the real daemon, and two simulated presses.
 
-use std::{fmt::Write, net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
 use tokio::{
     sync::{mpsc, watch},
     time::{sleep, timeout},
@@ -19,22 +20,20 @@ use crate::{
         wall_time,
     },
     detect::Severity,
-    history::model_file,
-    rows::channel::{Channel, ChannelKind},
-    rows::{align::Timing, series::Series},
-    simulate::Press,
-    time::{HOUR, Length, MINUTE, Micros, SECOND, Time},
-    train::{Recipe, train},
+    history::{self, Options, model_file},
+    simulate::{Die, Stamping},
+    time::{Length, MINUTE, Micros, SECOND, Time},
+    train::{TrainOptions, train},
 };
 
-const DESIGN: u64 = 7;
-const TRAINING_ROWS: i64 = 100_000;
-const DRIFT_STARTS: Micros = HOUR;
-const FAILURE: Micros = 4 * HOUR;
-const WEAR_AT_FAILURE: f64 = 3.0;
-/// Seconds of the story that are published in one go, and the pause after them.
-const BURST: i64 = 20;
-const PAUSE: Duration = Duration::from_millis(25);
+const SAMPLE_RATE: f64 = 5120.0;
+const G_PER_COUNT: f64 = 0.001;
+const TRAINING: Micros = 20 * MINUTE;
+const WEAR_STARTS: Micros = 10 * MINUTE;
+const FAILURE: Micros = 40 * MINUTE;
+const WEAR_AT_FAILURE: f64 = 1.0;
+/// What a second of the story takes.
+const FAST_SECOND: Duration = Duration::from_millis(7);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -48,14 +47,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let broker = broker::start().context("the embedded broker")?;
     say(format!(
-        "Started a broker on {broker}. Training on {TRAINING_ROWS} samples of a healthy simulated press, 128 vibration bands each..."
+        "Started a broker on {broker}. Training on {} of a healthy simulated press: its raw accelerometer at {SAMPLE_RATE} Hz, stroke by stroke...",
+        Length(TRAINING)
     ))?;
-    let trained = train(vec![healthy_history()], Timing::every(SECOND), &Recipe::default())
-        .map_err(|why| anyhow!(why))?;
-    model_file::write(&folder.path().join("press.json"), &trained)?;
+    train_model(folder.path())?;
     let path = folder.path().join("offkilter.toml");
-    let monitor =
-        "topic = \"plant/{device}/vibration\"\nmodel = \"press.json\"\nscores_every = \"100ms\"";
+    let monitor = "topic = 'plant/{device}/vibration'\nmodel = 'press.json'\nscores_every = '100ms'\n\
+                   format = 'binary'\nbinary = { timestamp = true, scale = 0.001 }";
     std::fs::write(
         &path,
         format!(
@@ -79,19 +77,41 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ended.try_recv().map_or(Ok(()), |outcome| outcome?)
 }
 
-fn healthy_history() -> Series {
-    let channels: Vec<Channel> = Press::channels()
-        .into_iter()
-        .map(|name| Channel { name, kind: ChannelKind::Process })
-        .collect();
-    let (mut press, mut values) =
-        (Press::new(DESIGN, 0), vec![0.0; TRAINING_ROWS as usize * channels.len()]);
-    values.chunks_mut(channels.len()).for_each(|row| press.sample(0.0, row));
-    Series {
-        times: (0..TRAINING_ROWS).map(|row| Time(row * SECOND)).collect(),
-        channels,
-        values,
-        ..Series::default()
+/// As `train healthy.txt --strokes --sample-rate 5120 --scale 0.001` does.
+fn train_model(folder: &Path) -> Result<()> {
+    let (mut press, path) = (Press::new(0), folder.join("healthy.txt"));
+    let mut counts = (0..TRAINING / SECOND).flat_map(|_| press.second(0.0));
+    std::fs::write(&path, counts.join("\n"))?;
+    let choices: TrainOptions = toml::from_str(&format!(
+        "waveform = {{ strokes = true, sample_rate = {SAMPLE_RATE:.1} }}"
+    ))?;
+    let options = Options { rows: choices.rows(), wav_scale: G_PER_COUNT, ..Options::default() };
+    let history = history::load(&history::files(&[path])?, &options, &|_| {})?;
+    let mut trained =
+        train(history.series, history.timing, &choices.recipe()).map_err(|why| anyhow!(why))?;
+    trained.wav_scale = G_PER_COUNT;
+    Ok(model_file::write(&folder.join("press.json"), &trained)?)
+}
+
+/// A press whose rate wanders between 50 and 70 strokes a minute, and its sensor.
+struct Press {
+    machine: Stamping,
+    strokes: u32,
+    unsent: Vec<f64>,
+}
+
+impl Press {
+    fn new(seed: u64) -> Self {
+        Self { machine: Stamping::new(seed, SAMPLE_RATE), strokes: 0, unsent: Vec::new() }
+    }
+
+    fn second(&mut self, wear: f64) -> Vec<i16> {
+        while self.unsent.len() < SAMPLE_RATE as usize {
+            self.strokes += 1;
+            let per_minute = 60.0 + 10.0 * (f64::from(self.strokes) / 40.0).sin();
+            self.unsent.extend(self.machine.stroke(per_minute, Die { wear, ..Die::default() }));
+        }
+        self.unsent.drain(..SAMPLE_RATE as usize).map(|g| (g / G_PER_COUNT) as i16).collect()
     }
 }
 
@@ -100,7 +120,6 @@ struct Plant {
     links: mpsc::Receiver<Link>,
     client: Option<Client>,
     presses: [Press; 2],
-    bands: Vec<String>,
     start: Time,
     daemon_is_online: bool,
     unconfirmed: usize,
@@ -116,8 +135,7 @@ async fn story(broker: SocketAddr, once: bool) -> Result<()> {
             || None,
         ),
         client: None,
-        presses: [1, 2].map(|seed| Press::new(DESIGN, seed)),
-        bands: Press::channels(),
+        presses: [1, 2].map(Press::new),
         start: Time((wall_time().0 - FAILURE) / SECOND * SECOND),
         daemon_is_online: false,
         unconfirmed: 0,
@@ -125,15 +143,13 @@ async fn story(broker: SocketAddr, once: bool) -> Result<()> {
     };
     plant.until(|plant| plant.daemon_is_online).await?;
     say(format!(
-        "\nTwo presses now run for {} in fast time. After {}, some of press-2's bands start to rise and others to fall, each within its noise.\n",
+        "\nTwo presses now run for {} in fast time. After {}, press-2's die starts to wear: burrs make the stripper hit harder, 60° after the main impact.\n",
         Length(FAILURE),
-        Length(DRIFT_STARTS)
+        Length(WEAR_STARTS)
     ))?;
     for second in 0..FAILURE / SECOND {
         plant.publish(second * SECOND).await?;
-        if second % BURST == 0 {
-            sleep(PAUSE).await;
-        }
+        sleep(FAST_SECOND).await;
     }
     let raised = |plant: &Plant, severity| {
         plant
@@ -157,9 +173,9 @@ async fn story(broker: SocketAddr, once: bool) -> Result<()> {
     let false_alarms = plant
         .events
         .iter()
-        .filter(|event| event.device == "press-1" || event.time - plant.start < DRIFT_STARTS)
+        .filter(|event| event.device == "press-1" || event.time - plant.start < WEAR_STARTS)
         .count();
-    say(format!("False alarms, from press-1 or before the drift: {false_alarms}."))?;
+    say(format!("False alarms, from press-1 or before the wear: {false_alarms}."))?;
     if !once {
         say("\nThe presses keep running, for the live page. Ctrl-C ends the demo.")?;
         for second in FAILURE / SECOND.. {
@@ -171,22 +187,16 @@ async fn story(broker: SocketAddr, once: bool) -> Result<()> {
 }
 
 fn clock(elapsed: Micros) -> String {
-    format!("{}:{:02} h", elapsed / HOUR, elapsed % HOUR / MINUTE)
+    format!("{:02}:{:02} min", elapsed / MINUTE, elapsed % MINUTE / SECOND)
 }
 
 impl Plant {
     async fn publish(&mut self, elapsed: Micros) -> Result<()> {
-        let drift =
-            ((elapsed - DRIFT_STARTS) as f64 / (FAILURE - DRIFT_STARTS) as f64).clamp(0.0, 1.0);
-        let mut values = vec![0.0; self.bands.len()];
-        for (index, wear) in [0.0, WEAR_AT_FAILURE * drift].into_iter().enumerate() {
-            self.presses[index].sample(wear, &mut values);
-            let mut payload = format!("{{\"time\":{}", (self.start + elapsed).millis());
-            self.bands
-                .iter()
-                .zip(&values)
-                .try_for_each(|(band, value)| write!(payload, ",\"{band}\":{value:.3}"))?;
-            payload.push('}');
+        let worn =
+            ((elapsed - WEAR_STARTS) as f64 / (FAILURE - WEAR_STARTS) as f64).clamp(0.0, 1.0);
+        for (index, wear) in [0.0, WEAR_AT_FAILURE * worn].into_iter().enumerate() {
+            let mut payload = (self.start + elapsed).millis().to_le_bytes().to_vec();
+            payload.extend(self.presses[index].second(wear).iter().flat_map(|it| it.to_le_bytes()));
             self.until(|plant| plant.unconfirmed < 16).await?;
             let topic = format!("plant/press-{}/vibration", index + 1);
             ensure!(

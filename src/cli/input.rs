@@ -13,15 +13,9 @@ use crate::{
     config::time_zone,
     detect::Settings,
     engine::{Profile, Tuning},
-    history::{self, Kind, Options, Window, csv::Decimal, model_file},
-    time::{Time, spelling::DateOrder},
+    history::{self, Kind, Options, Window, csv::Declared, model_file},
+    time::Time,
 };
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Order {
-    Dmy,
-    Mdy,
-}
 
 #[derive(clap::Args)]
 pub struct Zone {
@@ -87,18 +81,8 @@ pub struct Input {
     rename: Vec<String>,
     #[command(flatten)]
     pub zone: Zone,
-    /// The order of day and month, where the file does not show it
-    #[arg(long, value_name = "ORDER")]
-    date_order: Option<Order>,
-    /// The decimal mark, where the file does not show it
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Decimal>,
-    /// The column of times, if the wrong one is found
-    #[arg(long, value_name = "NAME")]
-    time_column: Option<String>,
-    /// The column that names the device of each row
-    #[arg(long, value_name = "NAME")]
-    device_column: Option<String>,
+    #[command(flatten)]
+    table: Declared,
 }
 
 impl Input {
@@ -118,16 +102,7 @@ impl Input {
         };
         Ok(Options {
             window: self.period.window(&zone)?,
-            date_order: self.date_order.map(|order| {
-                if matches!(order, Order::Dmy) {
-                    DateOrder::DayFirst
-                } else {
-                    DateOrder::MonthFirst
-                }
-            }),
-            decimal: self.decimal,
-            time_column: self.time_column.clone(),
-            device_column: self.device_column.clone(),
+            table: self.table.clone(),
             device: self.device.clone(),
             rename: self.rename.iter().map(pair).collect::<Result<_>>()?,
             zone,

@@ -81,7 +81,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let profile = Profile::new(Arc::new(trained), 0, arguments.budget.tuning())
             .map_err(|why| anyhow!(why))?;
         let (output, overview) = (path(&arguments.output), Overview::new(&profile));
-        model_file::write(&output, &profile.trained)?;
+        if let Err(error) = model_file::write(&output, &profile.trained) {
+            failures.push(format!("no model for {device}: {error}"));
+            continue;
+        }
         if let Some(report) = &arguments.report {
             write_page(
                 &path(report),

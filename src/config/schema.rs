@@ -10,11 +10,12 @@ use crate::{
         Format, Sampling, Source,
         binary::Binary,
         mapping::{OneOrMore, Rule},
+        scalar::Decimal,
         topic::Pattern,
     },
     detect::{PressRule, Severity},
     rows::{error_code::ErrorCode, operation::RunCondition},
-    time::Length,
+    time::{Length, spelling::DateOrder},
     train::TrainOptions,
 };
 
@@ -148,6 +149,8 @@ pub struct Monitor {
     #[serde(default)]
     pub rename: BTreeMap<String, String>,
     pub timezone: Option<String>,
+    pub date_order: Option<DateOrder>,
+    pub decimal: Option<Decimal>,
     #[serde(default)]
     pub source: Vec<Source>,
 
@@ -189,6 +192,8 @@ impl Monitor {
             split: self.split.clone(),
             rename: self.rename.clone(),
             timezone: self.timezone.clone(),
+            date_order: self.date_order,
+            decimal: self.decimal,
         });
         inline.chain(self.source.iter().cloned()).collect()
     }

@@ -68,6 +68,8 @@ pub struct Batch {
     /// The device that the topic or the configuration names; known even if the payload is junk.
     pub device: Span,
     pub sample_rate: Option<f64>,
+    /// The readings of each record that has a name beside its members', with that name.
+    pub(super) measurements: Vec<(std::ops::Range<usize>, Span)>,
     pub(super) text: String,
     pub(super) numbers: Vec<f32>,
 }
@@ -93,6 +95,7 @@ impl Batch {
     pub(super) fn clear(&mut self) {
         self.readings.clear();
         self.notices.clear();
+        self.measurements.clear();
         self.text.clear();
         self.numbers.clear();
         (self.device, self.sample_rate) = (Span::default(), None);

@@ -137,7 +137,11 @@ impl Binary {
             } else {
                 Value::Array(numbers)
             };
-            let channel = self.axes.get(axis).map_or(like.channel, |name| batch.keep(name));
+            let mut channel = self.axes.get(axis).map_or(like.channel, |name| batch.keep(name));
+            // Each field has the same axes.
+            if self.field.0.len() > 1 && !self.axes.is_empty() {
+                channel = batch.join(like.channel, ".", channel)?;
+            }
             batch.readings.push(Reading { channel, value, ..like });
         }
         Ok(())

@@ -2,18 +2,25 @@
 
 use std::fmt::Write;
 
-use jiff::tz::TimeZone;
-
 use super::{
     batch::{Batch, Reading, Span, Value},
-    mapping::{Good, Path, Paths, Rule},
+    mapping::{Path, Paths, Rule, Test},
+    scalar::is_good_quality,
     tree::{Kind, Tree, length_bit},
 };
-use crate::time::Time;
+use crate::time::{Time, spelling::Calendar};
 
-pub fn read(rules: &[Rule], tree: &Tree, zone: &TimeZone, batch: &mut Batch) -> Result<(), String> {
+pub fn read(
+    rules: &[Rule],
+    tree: &Tree,
+    calendar: Calendar<'_>,
+    batch: &mut Batch,
+) -> Result<(), String> {
     for rule in rules {
-        let mut walk = Walk { rule, tree, zone, batch, records: 0, last_time: None };
+        if rule.otherwise && !batch.readings.is_empty() {
+            continue;
+        }
+        let mut walk = Walk { rule, tree, calendar, batch, records: 0, last_time: None };
         for path in &rule.each.0 {
             if walk.records == 0 {
                 walk.descend(0, &path.0, Span::default(), &Context::default())?;
@@ -29,28 +36,52 @@ type Found = Option<(usize, usize)>;
 /// The fields that a record inherits. Looking them up on the way down keeps long lists linear.
 #[derive(Clone, Copy, Default)]
 struct Context {
+    scope: Found,
     device: Found,
-    time: Found,
+    /// The first of the alternatives that can be used, and the node of any that cannot be read.
+    time: Option<(Time, usize)>,
+    unread_time: Option<usize>,
     quality: Found,
 }
 
 struct Walk<'a> {
     rule: &'a Rule,
     tree: &'a Tree,
-    zone: &'a TimeZone,
+    calendar: Calendar<'a>,
     batch: &'a mut Batch,
     records: usize,
     /// The records of a message mostly repeat one time.
-    last_time: Option<(Span, Time)>,
+    last_time: Option<(Span, Option<Time>)>,
 }
 
 impl Walk<'_> {
     #[inline(always)]
     fn find(&self, node: usize, paths: &Paths) -> Found {
-        let follow = |path: &Path| {
-            path.0.iter().try_fold(node, |at, key| self.tree.member(self.batch, at, key))
+        paths.0.iter().enumerate().find_map(|(rank, path)| Some((self.follow(node, path)?, rank)))
+    }
+
+    #[inline(always)]
+    fn follow(&self, node: usize, path: &Path) -> Option<usize> {
+        path.0.iter().try_fold(node, |at, key| self.tree.member(self.batch, at, key))
+    }
+
+    fn passes(&self, node: usize, tests: &[Test]) -> bool {
+        match self.tree.leaf(node) {
+            Some(Value::Number(number)) => tests.iter().any(|test| test.passes_number(number)),
+            Some(Value::Text(text)) => {
+                tests.iter().any(|test| test.passes_text(self.batch.text(text)))
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn skips(&self, member: usize) -> bool {
+        let fits = |(name, tests): (&String, &Vec<Test>)| {
+            self.tree.is_named(self.batch, member, name)
+                && (tests.is_empty() || self.passes(member, tests))
         };
-        paths.0.iter().enumerate().find_map(|(rank, path)| Some((follow(path)?, rank)))
+        !self.rule.skip.is_empty() && self.rule.skip.iter().any(fits)
     }
 
     fn descend(
@@ -69,16 +100,32 @@ impl Walk<'_> {
         let nearest = |paths: &Paths, outer: Found| {
             [self.find(node, paths), outer].into_iter().flatten().min_by_key(|(_, rank)| *rank)
         };
-        let context = Context {
+        let mut context = Context {
+            scope: nearest(&rule.scope, outer.scope),
             device: nearest(&rule.device, outer.device),
-            time: nearest(&rule.time, outer.time),
             quality: nearest(&rule.quality, outer.quality),
+            ..*outer
         };
+        for (rank, path) in rule.time.0.iter().enumerate() {
+            let found =
+                outer.time.is_none_or(|(_, best)| rank <= best).then(|| self.follow(node, path));
+            match found.flatten().map(|found| (found, self.time(found))) {
+                Some((_, Ok(Some(time)))) => {
+                    context.time = Some((time, rank));
+                    break;
+                }
+                Some((found, Err(_))) => context.unread_time = Some(found),
+                _ => {}
+            }
+        }
         match steps.split_first() {
             None => self.record(node, key, &context),
-            Some((step, rest)) if step == "*" => tree.children(node).try_for_each(|member| {
-                self.descend(member, rest, tree.nodes[member].key, &context)
-            }),
+            Some((step, rest)) if step == "*" => {
+                tree.children(node).try_for_each(|member| match self.skips(member) {
+                    true => Ok(()),
+                    false => self.descend(member, rest, tree.nodes[member].key, &context),
+                })
+            }
             Some((step, rest)) => match tree.member(self.batch, node, step) {
                 Some(member) => self.descend(member, rest, key, &context),
                 None => Ok(()),
@@ -93,10 +140,21 @@ impl Walk<'_> {
         if channel.is_empty() && !rule.name.0.is_empty() {
             return Ok(());
         }
-        let device = self.name(&rule.device, context.device, key)?;
-        let reading =
-            Reading { device, channel, time: self.time(context.time)?, value: Value::BAD };
-        let good = context.quality.is_none_or(|(quality, _)| self.is_good(quality));
+        let scope = self.name(&rule.scope, context.scope, key)?;
+        let device = match self.name(&rule.device, context.device, key)? {
+            own if own.is_empty() => scope,
+            own => self.batch.join(scope, "/", own)?,
+        };
+        let time = match (context.time, context.unread_time) {
+            (None, Some(unread)) => self.time(unread)?,
+            (time, _) => time.map(|(time, _)| time),
+        };
+        let reading = Reading { device, channel, time, value: Value::BAD };
+        let is_bad = |(path, tests): (&Path, &Vec<Test>)| {
+            self.follow(node, path).is_some_and(|it| self.passes(it, tests))
+        };
+        let good = context.quality.is_none_or(|(quality, _)| self.is_good(quality))
+            && !rule.bad.iter().any(is_bad);
         let first = self.batch.readings.len();
         match self.find(node, &rule.value) {
             Some((value, _)) if good || channel.is_empty() => {
@@ -106,6 +164,9 @@ impl Walk<'_> {
             _ => {}
         }
         let value_name = self.name(&rule.value_name, self.find(node, &rule.value_name), key)?;
+        if !value_name.is_empty() {
+            self.batch.measurements.push((first..self.batch.readings.len(), value_name));
+        }
         if !good || !value_name.is_empty() {
             for index in first..self.batch.readings.len() {
                 let unnamed = self.batch.text(self.batch.readings[index].channel) == "value";
@@ -127,7 +188,7 @@ impl Walk<'_> {
             self.add(Reading { channel, ..parent }, value);
             return Ok(());
         }
-        let fields = [&rule.time, &rule.device, &rule.quality, &rule.name];
+        let fields = [&rule.time, &rule.scope, &rule.device, &rule.quality, &rule.name];
         let fields = || fields.iter().flat_map(|paths| &paths.0).filter(|path| path.0.len() == 1);
         let lengths = if is_record {
             fields().fold(0, |bits, path| bits | length_bit(path.0[0].len()))
@@ -137,9 +198,9 @@ impl Walk<'_> {
         let listed = tree.nodes[node].kind == Kind::List;
         for (index, child) in tree.children(node).enumerate() {
             let key = if listed { self.spell(index as f64) } else { tree.nodes[child].key };
-            if lengths & length_bit(key.len()) != 0
-                && fields().any(|path| tree.is_named(self.batch, child, &path.0[0]))
-            {
+            let is_field = lengths & length_bit(key.len()) != 0
+                && fields().any(|path| tree.is_named(self.batch, child, &path.0[0]));
+            if is_field || self.skips(child) {
                 continue;
             }
             let channel = if parent.channel.is_empty() {
@@ -180,7 +241,7 @@ impl Walk<'_> {
         let mut name = Span::default();
         let tree = self.tree;
         for part in std::iter::once(node).chain(tree.children(node).take(16)) {
-            let part = match tree.leaf(part) {
+            let part = match tree.leaf(part).filter(|_| part == node || !self.skips(part)) {
                 Some(Value::Text(text)) => text,
                 Some(Value::Number(number)) if !number.is_nan() => self.spell(number),
                 _ => continue,
@@ -190,22 +251,24 @@ impl Walk<'_> {
         Ok(name)
     }
 
-    fn time(&mut self, found: Found) -> Result<Option<Time>, String> {
-        match found.and_then(|(node, _)| self.tree.leaf(node)) {
-            Some(Value::Number(count)) if !count.is_nan() => Time::from_epoch(count)
-                .map(Some)
-                .ok_or_else(|| format!("the time {count:e} cannot be true")),
+    /// `None` for a null, and for a clock that was never set.
+    fn time(&mut self, node: usize) -> Result<Option<Time>, String> {
+        match self.tree.leaf(node) {
+            Some(Value::Number(count)) if count > 0.0 => match Time::from_epoch(count) {
+                Some(time) => Ok(time.if_set()),
+                None => Err(format!("the time {count:e} cannot be true")),
+            },
             Some(Value::Text(text)) if text.len() > 64 => Err("its time is not a time".into()),
             Some(Value::Text(text)) => {
                 let known = self
                     .last_time
                     .filter(|(last, _)| self.batch.bytes(*last) == self.batch.bytes(text));
                 let time = known.map_or_else(
-                    || Time::parse(self.batch.text(text), self.zone),
+                    || self.calendar.read(self.batch.text(text)),
                     |(_, time)| Ok(time),
                 )?;
                 self.last_time = Some((text, time));
-                Ok(Some(time))
+                Ok(time)
             }
             _ => Ok(None),
         }
@@ -220,22 +283,13 @@ impl Walk<'_> {
             None => return self.tree.children(quality).next().is_none() || listed.is_empty(),
         };
         match value {
-            Value::Number(code) if listed.is_empty() => {
-                code == 1.0 || (192.0..=219.0).contains(&code)
-            }
-            Value::Number(code) => listed.iter().any(|good| match *good {
-                Good::Flag(flag) => code == f64::from(u8::from(flag)),
-                Good::Code(good) => code == good,
-                Good::Range([low, high]) => (low..=high).contains(&code),
-                Good::Word(_) => false,
-            }),
+            Value::Number(code) if listed.is_empty() => code == 1.0 || is_good_quality(code),
+            Value::Number(code) => listed.iter().any(|good| good.passes_number(code)),
             Value::Text(text) => {
                 let word = self.batch.text(text);
                 word.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("good"))
                     || word.eq_ignore_ascii_case("ok")
-                    || listed.iter().any(
-                        |good| matches!(good, Good::Word(good) if good.eq_ignore_ascii_case(word)),
-                    )
+                    || listed.iter().any(|good| good.passes_text(word))
             }
             Value::Array(_) => false,
         }

@@ -11,27 +11,30 @@ pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), Strin
     let [name, tags, fields, timestamp] =
         ["name", "tags", "fields", "timestamp"].map(|key| batch.keep(key));
     let lines = tree.push(Span::default(), Kind::List)?;
-    for line in
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
+    // A string may hold line breaks, so a line ends only where its parts do.
+    let mut rest = text.trim_start();
+    while let Some(line) = rest.lines().next() {
         let malformed = || format!("{} is not line protocol", excerpt(line));
-        let mut rest = line;
+        if line.starts_with('#') {
+            rest = rest[line.len()..].trim_start();
+            continue;
+        }
         let point = tree.push(Span::default(), Kind::Object)?;
-        let measurement = token(&mut rest, &[',', ' '], batch);
+        let measurement = token(&mut rest, &[',', ' ', '\n'], batch);
         tree.push(name, Kind::Leaf(Value::Text(measurement)))?;
 
         let parent = tree.push(tags, Kind::Object)?;
         while skip(&mut rest, ',') {
-            let key = token(&mut rest, &['='], batch);
+            let key = token(&mut rest, &['=', '\n'], batch);
             skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
-            tree.push(key, Kind::Leaf(Value::Text(token(&mut rest, &[',', ' '], batch))))?;
+            tree.push(key, Kind::Leaf(Value::Text(token(&mut rest, &[',', ' ', '\n'], batch))))?;
         }
         tree.close(parent);
 
         let parent = tree.push(fields, Kind::Object)?;
-        rest = rest.trim_start();
+        rest = rest.trim_start_matches(' ');
         loop {
-            let key = token(&mut rest, &['='], batch);
+            let key = token(&mut rest, &['=', '\n'], batch);
             skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
             tree.push(key, Kind::Leaf(field(&mut rest, batch).ok_or_else(malformed)?))?;
             if !skip(&mut rest, ',') {
@@ -40,8 +43,10 @@ pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), Strin
         }
         tree.close(parent);
 
-        if !rest.is_empty() {
-            let count = rest.trim().parse().map_err(|_| malformed())?;
+        let (end, after) = rest.split_once('\n').unwrap_or((rest, ""));
+        rest = after.trim_start();
+        if !end.trim().is_empty() {
+            let count = end.trim().parse().map_err(|_| malformed())?;
             tree.push(timestamp, Kind::Leaf(Value::Number(count)))?;
         }
         tree.close(point);
@@ -75,7 +80,7 @@ fn field(rest: &mut &str, batch: &mut Batch) -> Option<Value> {
         let text = token(rest, &['"'], batch);
         return skip(rest, '"').then_some(Value::Text(text));
     }
-    let (word, after) = rest.split_at(rest.find([',', ' ']).unwrap_or(rest.len()));
+    let (word, after) = rest.split_at(rest.find([',', ' ', '\r', '\n']).unwrap_or(rest.len()));
     *rest = after;
     Some(Value::Number(match word {
         "t" | "T" => 1.0,

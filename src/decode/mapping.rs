@@ -1,11 +1,19 @@
 //! The declarative mapping: where a JSON payload keeps its records, and each record its fields.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// One value or a list of them, as a configuration may give either.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(transparent)]
 pub struct OneOrMore<T>(pub Vec<T>);
+
+impl<T> OneOrMore<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 impl<T> Default for OneOrMore<T> {
     fn default() -> Self {
@@ -48,7 +56,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
 }
 
 /// Keys joined by dots. "." is the record itself, `\.` a dot inside a key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Path(pub Vec<String>);
 
@@ -83,11 +91,33 @@ pub type Paths = OneOrMore<Path>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a number, a word, true or false, or a range such as [192, 219]")]
-pub enum Good {
+pub enum Test {
     Flag(bool),
     Code(f64),
     Range([f64; 2]),
     Word(String),
+}
+
+impl Test {
+    pub(super) fn passes_number(&self, number: f64) -> bool {
+        match *self {
+            Self::Flag(flag) => number == f64::from(u8::from(flag)),
+            Self::Code(code) => number == code,
+            Self::Range([low, high]) => (low..=high).contains(&number),
+            Self::Word(_) => false,
+        }
+    }
+
+    /// A word may have `*` at either end.
+    pub(super) fn passes_text(&self, text: &str) -> bool {
+        let Self::Word(word) = self else { return false };
+        match (word.strip_prefix('*'), word.strip_suffix('*')) {
+            (Some(_), Some(_)) => text.contains(word.trim_matches('*')),
+            (Some(end), None) => text.ends_with(end),
+            (None, Some(start)) => text.starts_with(start),
+            (None, None) => text.eq_ignore_ascii_case(word),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,7 +135,19 @@ pub struct Rule {
     pub device: Paths,
     pub time: Paths,
     pub quality: Paths,
-    pub good: Vec<Good>,
+    pub good: Vec<Test>,
+    /// What the device's name is unique within. It is looked for like `device`, and goes before it.
+    #[serde(skip_serializing_if = "Paths::is_empty")]
+    pub scope: Paths,
+    /// A record is of bad quality if one of these paths in it passes one of its tests.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub bad: BTreeMap<Path, Vec<Test>>,
+    /// Members that are neither readings nor part of a name: always, or if they pass one of their tests.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub skip: BTreeMap<String, Vec<Test>>,
+    /// It applies only if the rules before it have found nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub otherwise: bool,
 }
 
 impl Default for Rule {
@@ -121,13 +163,17 @@ impl Default for Rule {
             time: paths(&["time", "timestamp", "ts"]),
             quality: paths(&[]),
             good: Vec::new(),
+            scope: paths(&[]),
+            bad: BTreeMap::new(),
+            skip: BTreeMap::new(),
+            otherwise: false,
         }
     }
 }
 
 /// The rules of a vendor format.
 pub fn preset(name: &str) -> Vec<Rule> {
-    let mut presets: std::collections::BTreeMap<String, Vec<Rule>> =
+    let mut presets: BTreeMap<String, Vec<Rule>> =
         toml::from_str(include_str!("presets.toml")).expect("the presets are tested");
     presets.remove(name).expect("every mapped format has a preset")
 }

@@ -6,6 +6,7 @@ mod extract;
 mod influx;
 mod json;
 pub mod mapping;
+mod namesakes;
 pub mod scalar;
 mod senml;
 mod source;
@@ -18,7 +19,11 @@ use jiff::tz::TimeZone;
 pub use batch::{Batch, Notice, Reading, Span, Value};
 pub use source::{Format, Sampling, Source};
 
-use crate::{limits, names::excerpt, time::Time};
+use crate::{
+    limits,
+    names::excerpt,
+    time::{Time, spelling::Calendar},
+};
 
 /// The name of a waveform that has no other.
 pub const WAVE: &str = "wave";
@@ -37,6 +42,7 @@ pub struct Decoder {
     rules: Vec<mapping::Rule>,
     tree: tree::Tree,
     sparkplug: sparkplug::Session,
+    namesakes: namesakes::Namesakes,
 }
 
 impl Decoder {
@@ -56,6 +62,7 @@ impl Decoder {
             rules,
             tree: tree::Tree::default(),
             sparkplug: sparkplug::Session::default(),
+            namesakes: namesakes::Namesakes::default(),
         }
     }
 
@@ -66,7 +73,7 @@ impl Decoder {
     /// Takes over what `old` has learned from Sparkplug births. With `wants_values` it also asks for new
     /// ones, as only a birth repeats the values that never change.
     pub fn inherit(&mut self, old: Self, wants_values: bool) {
-        self.sparkplug = old.sparkplug;
+        (self.sparkplug, self.namesakes) = (old.sparkplug, old.namesakes);
         if wants_values {
             self.sparkplug.want_births();
         }
@@ -162,7 +169,10 @@ impl Decoder {
             format => {
                 let parse = if format == Format::Influx { influx::parse } else { json::parse };
                 parse(text()?, batch, &mut self.tree)?;
-                extract::read(&self.rules, &self.tree, &self.zone, batch)
+                let calendar =
+                    Calendar { zone: &self.zone, order: self.source.date_order, arrival };
+                extract::read(&self.rules, &self.tree, calendar, batch)?;
+                self.namesakes.part(batch)
             }
         }
     }
@@ -184,9 +194,19 @@ impl Decoder {
         let renames = !topic_channel.is_empty() || split.is_some() || !source.rename.is_empty();
         let mut all_have_devices = !batch.readings.is_empty();
         for index in 0..batch.readings.len() {
-            if let Value::Text(text) = batch.readings[index].value {
-                batch.readings[index].value = batch.value_of(text);
+            match batch.readings[index].value {
+                Value::Text(text) if source.decimal == Some(scalar::Decimal::Comma) => {
+                    let number =
+                        scalar::number(&batch.text(text).replace('.', "").replace(',', "."));
+                    batch.readings[index].value = number.map_or(Value::Text(text), Value::Number);
+                }
+                Value::Text(text) => batch.readings[index].value = batch.value_of(text),
+                Value::Number(code) if source.format == Format::Opcua && is_bad_status(code) => {
+                    batch.readings[index].value = Value::BAD;
+                }
+                _ => {}
             }
+            batch.readings[index].time = batch.readings[index].time.and_then(Time::if_set);
             if renames {
                 batch.readings[index] =
                     self.renamed(batch.readings[index], topic_channel, split, batch)?;
@@ -238,6 +258,12 @@ impl Decoder {
         }
         Ok(reading)
     }
+}
+
+/// Some publishers send one of OPC UA's bad StatusCodes as a bare number.
+fn is_bad_status(number: f64) -> bool {
+    (f64::from(0x8000_0000u32)..f64::from(0x8200_0000u32)).contains(&number)
+        && number % 65_536.0 == 0.0
 }
 
 /// Takes the rate out of the readings; it may carry a unit, as in "12800Hz".

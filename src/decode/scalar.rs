@@ -15,6 +15,20 @@ pub fn number(text: &str) -> Option<f64> {
     }
 }
 
+/// OPC's classic codes, which Ignition's and most historians' follow.
+pub fn is_good_quality(code: f64) -> bool {
+    (192.0..=219.0).contains(&code)
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimal {
+    Point,
+    Comma,
+}
+
 pub fn finite(number: f64) -> f64 {
     if number.is_finite() { number } else { f64::NAN }
 }

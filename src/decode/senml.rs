@@ -13,7 +13,8 @@ pub fn read(tree: &Tree, batch: &mut Batch, arrival: Option<Time>) -> Result<(),
     if tree.nodes[0].kind != Kind::List {
         return Err("a SenML pack is a list of records".into());
     }
-    let (mut base_name, mut base_time, mut base_value) = (Span::default(), 0.0, 0.0);
+    let (mut base_name, mut base_time, mut base_value, mut base_sum) =
+        (Span::default(), 0.0, 0.0, 0.0);
     for record in tree.children(0) {
         let leaf = |name: &str| tree.leaf(tree.member(batch, record, name)?);
         let text =
@@ -23,7 +24,9 @@ pub fn read(tree: &Tree, batch: &mut Batch, arrival: Option<Time>) -> Result<(),
         base_name = text("bn").unwrap_or(base_name);
         base_time = number("bt").unwrap_or(base_time);
         base_value = number("bv").unwrap_or(base_value);
-        let measured = number("v").map(|value| base_value + value).or(number("vb")).or(number("s"));
+        base_sum = number("bs").unwrap_or(base_sum);
+        let sum = number("s").map(|sum| base_sum + sum);
+        let measured = number("v").map(|value| base_value + value).or(number("vb")).or(sum);
         let Some(value) =
             measured.map(Value::Number).or(text("vs").map(|text| batch.value_of(text)))
         else {

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{
     binary::Binary,
     mapping::{OneOrMore, Rule},
+    scalar::Decimal,
     topic::Pattern,
 };
+use crate::time::spelling::DateOrder;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +59,11 @@ pub struct Source {
     pub rename: BTreeMap<String, String>,
     /// For times that have no zone.
     pub timezone: Option<String>,
+    /// For dates such as 01/02/2027, and for numbers in text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<Decimal>,
 }
 
 impl Source {
@@ -76,6 +83,8 @@ impl Source {
             split: None,
             rename: BTreeMap::new(),
             timezone: None,
+            date_order: None,
+            decimal: None,
         }
     }
 

@@ -16,8 +16,8 @@ use crate::{
     alarm::{Cause, Finding, Kind},
     decode::{Batch, Reading, Source},
     detect::Memory,
-    rows::operation::Phase,
-    time::{MINUTE, Micros, SECOND},
+    rows::{align::Cell, operation::Phase},
+    time::{MINUTE, Micros, SECOND, Time},
 };
 
 /// How long a device that no monitor claims may stay quiet.
@@ -99,7 +99,10 @@ impl Device {
         let heard =
             learning.hear(message, (source, context.now.wall), (course, &monitor.tuning))?;
         if let Some(profile) = heard {
-            let held: Vec<_> = learning.survey().held().collect();
+            let cell = |(name, value)| {
+                Some(Cell { time: Time::default(), slot: profile.inputs.slot(name)? as u32, value })
+            };
+            let held: Vec<_> = learning.survey().held().filter_map(cell).collect();
             self.judge_by(Some((profile, monitor)), context);
             self.pipeline.iter_mut().for_each(|pipeline| pipeline.hold(held.iter().copied()));
         }

@@ -163,7 +163,8 @@ impl Judge {
         let mode = &self.profile.modes[index];
         let tracker = self.condition.tracker_mut(index, mode);
         if self.current == Some(index) {
-            let periods = step as f32 / self.profile.timing.period.0 as f32;
+            let timing = self.profile.timing;
+            let periods = if timing.irregular { 1.0 } else { step as f32 / timing.period.0 as f32 };
             tracker.pass(&mode.detector, periods, frame.after_gap);
         } else {
             tracker.gap();

@@ -73,7 +73,7 @@ impl Learning {
         if !is_ready || survey.awaits_strokes() || survey.channels.len() == self.width {
             return Ok(None);
         }
-        let timing = tuning.timing(course.rows.timing(survey.timing(), true)?);
+        let timing = tuning.timing(course.rows.timing(survey.timing(&course.rows), true)?);
         let (channels, mode) = survey.names(&course.rows);
         let profile =
             Profile::of_rows((channels, &survey.waveforms), timing, mode)?.with_bounds(tuning)?;

@@ -27,10 +27,11 @@ pub enum Loss {
     NoModel,
     RefusedDevice,
     SequenceGap,
+    Conflict,
 }
 
 impl Loss {
-    pub const ALL: [(Self, &str); 10] = [
+    pub const ALL: [(Self, &str); 11] = [
         (Self::Retained, "retained"),
         (Self::Unreadable, "unreadable"),
         (Self::Irrelevant, "irrelevant"),
@@ -41,6 +42,7 @@ impl Loss {
         (Self::NoModel, "no_model"),
         (Self::RefusedDevice, "refused_device"),
         (Self::SequenceGap, "sequence_gap"),
+        (Self::Conflict, "conflict"),
     ];
 }
 

@@ -144,6 +144,13 @@ impl Pipeline {
         let (now, first, last) = (context.now, cells[0].time, cells[cells.len() - 1].time);
         let take = &mut |frame: Frame<'_>| judge.take(frame, &gatherer.mode_text, context);
         let outcome = aligner.push(cells, stamped, &timing, now, take);
+        if let Some(Cell { time, slot, .. }) = aligner.conflict.take() {
+            let (device, channel) = (&judge.name, &judge.profile.inputs.names[slot as usize]);
+            let why = format_args!(
+                "{device} gives {channel} two values for {time}; do two senders use that name?"
+            );
+            context.lose(Loss::Conflict, why);
+        }
         judge.quality.count_message(outcome != Err(Refusal::Untimely));
         outcome.map(|()| last - first).map_err(|refusal| match refusal {
             Refusal::Surplus => Rejection::Harmless(Loss::TooFrequent),

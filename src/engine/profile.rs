@@ -90,6 +90,7 @@ impl Profile {
             timing,
             waveforms: waveforms.into(),
             wav_scale: 1.0,
+            units: Default::default(),
             operation: Operation { mode, ..Operation::default() },
             error_codes: Vec::new(),
             notes: Vec::new(),

@@ -29,10 +29,15 @@ pub(crate) fn diagnose(
         let unsure = deviations.as_flattened()[sign.0] / (2.0 * WINDOWS[0] - 1.0).sqrt();
         let allows = |rival: &(usize, Diagnosis)| match rival.1 {
             other if other == sign.1 => true,
-            other if other < sign.1 || other.is_of_bearing() => CLEAR_LEAD * own(rival) < own(sign),
+            other if other < sign.1 || other.is_of_bearing() => {
+                own(rival) < (own(sign) / CLEAR_LEAD).max(own(sign) - CLEAR_LEAD * CLEAR_DECIBELS)
+            }
             _ => sign.1.is_of_bearing() || own(rival) < own(sign) * CLEAR_LEAD / 2.0,
         };
-        own(sign) > CLEAR_DECIBELS.max(SMALLEST_BURST * unsure) && signs.iter().all(allows)
+        // A bearing that is breaking up shakes everything.
+        (sign.1.is_of_bearing() || everywhere < CLEAR_DECIBELS)
+            && own(sign) > CLEAR_DECIBELS.max(SMALLEST_BURST * unsure)
+            && signs.iter().all(allows)
     };
     signs.iter().filter(is_clear).map(|(_, fault)| *fault).min()
 }

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use itertools::Itertools;
+
 use super::{Error, History, Options, Part};
 use crate::{
     names::{closest, count, list},
     rows::{
         align::{Cell, Timing},
-        series::{Series, timing_of_cells, timing_of_rows},
+        series::{Series, timing_of_cells, timing_of_whole_rows},
     },
     time::{SECOND, Time},
 };
@@ -67,13 +69,20 @@ pub(super) fn merge(
         if whole.timing.is_none() && (timing.resampled || timing.by_exception) {
             scatter(&mut whole);
         }
+        let span = whole
+            .series
+            .times
+            .iter()
+            .copied()
+            .chain(whole.cells.iter().map(|it| it.time))
+            .minmax()
+            .into_option();
         if !whole.cells.is_empty() {
-            whole.series.join(&whole.cells, &timing);
+            let joined =
+                whole.series.join(&whole.cells, &timing, |time| options.window.contains(time));
+            joined.map_err(|why| Error::new(&whole.path, why))?;
         }
-        let (span, mut series) = (
-            whole.series.times.first().zip(whole.series.times.last()).map(|(a, b)| (*a, *b)),
-            whole.series,
-        );
+        let mut series = whole.series;
         series.retain_rows(|series, row, _| options.window.contains(series.times[row]));
         series.breaks.extend(options.window.excluded.iter().map(|[_, end]| *end));
         series.breaks.sort();
@@ -89,6 +98,7 @@ pub(super) fn merge(
     if all.is_empty() {
         return Err(failed(notes.pop().unwrap_or_default()));
     }
+    notes.push(super::account::of_rows(&all, &timing));
     Ok(History { series: all, timing, notes })
 }
 
@@ -219,6 +229,8 @@ fn combine(mut parts: Vec<Part>) -> Part {
         whole.by_exception |= part.by_exception || part.timing.is_some_and(|it| it.by_exception);
         whole.timing = whole.timing.filter(|_| part.timing.is_some() && whole.cells.is_empty());
         whole.series.breaks.append(&mut part.series.breaks);
+        whole.series.units.append(&mut part.series.units);
+        whole.series.other_columns.append(&mut part.series.other_columns);
         whole.series.mode_names.append(&mut part.series.mode_names);
         part.series.waveforms.retain(|waveform| !whole.series.waveforms.contains(waveform));
         whole.series.waveforms.append(&mut part.series.waveforms);
@@ -332,8 +344,12 @@ fn timing(wholes: &[Part], options: &Options) -> Result<Timing, String> {
         return Ok(timing);
     }
     let own = match longest {
-        Some(whole) if whole.cells.is_empty() => timing_of_rows(&whole.series.times),
-        Some(whole) => timing_of_cells(&whole.cells, &whole.series.channels),
+        Some(whole) if whole.cells.is_empty() => {
+            timing_of_whole_rows(&whole.series.times, options.rows.irregular)
+        }
+        Some(whole) => {
+            timing_of_cells(&whole.cells, &whole.series.channels, options.rows.irregular)
+        }
         None => Timing::every(SECOND),
     };
     let by_exception = wholes.iter().any(|whole| whole.by_exception);

@@ -1,5 +1,6 @@
 //! Reads what users have saved: CSV files, WAV files and recordings.
 
+mod account;
 pub mod csv;
 mod merge;
 pub mod model_file;
@@ -28,7 +29,7 @@ use crate::{
         choices::RowChoices,
         series::Series,
     },
-    time::{Time, spelling::DateOrder},
+    time::Time,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -63,15 +64,14 @@ impl Window {
 #[derive(Clone)]
 pub struct Options {
     pub zone: TimeZone,
-    pub date_order: Option<DateOrder>,
-    pub decimal: Option<csv::Decimal>,
-    pub time_column: Option<String>,
-    pub device_column: Option<String>,
+    pub table: csv::Declared,
     /// Only this device.
     pub device: Option<String>,
     pub rename: BTreeMap<String, String>,
     pub window: Window,
     pub rows: RowChoices,
+    /// Whether a table holds a waveform's points.
+    pub is_waveform: bool,
     pub wav_scale: f64,
     /// The model that the history is read for. It decides how rows are made.
     pub target: Option<Arc<Profile>>,
@@ -85,14 +85,12 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             zone: TimeZone::UTC,
-            date_order: None,
-            decimal: None,
-            time_column: None,
-            device_column: None,
+            table: csv::Declared::default(),
             device: None,
             rename: BTreeMap::new(),
             window: Window::default(),
             rows: RowChoices::default(),
+            is_waveform: false,
             wav_scale: 1.0,
             target: None,
             extra_channel: None,
@@ -185,13 +183,13 @@ pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
         } else if input.is_file() {
             let mut start = Vec::new();
             File::open(input)
-                .and_then(|file| file.take(32).read_to_end(&mut start))
+                .and_then(|file| file.take(4096).read_to_end(&mut start))
                 .map_err(failed)?;
             let kind = match start {
                 _ if matches!(start.get(..4), Some(b"RIFF" | b"RF64" | b"BW64" | b"RIFX")) => {
                     Kind::Wav
                 }
-                _ if start.starts_with(recording::MAGIC.as_bytes()) => Kind::Recording,
+                _ if recording::is_header(&start) => Kind::Recording,
                 _ => Kind::Csv,
             };
             files.push((input.clone(), kind));
@@ -210,7 +208,14 @@ pub fn load(
     progress: Progress<'_>,
 ) -> Result<History, Error> {
     let (mut parts, mut notes) = (Vec::new(), Vec::new());
+    let mut told = std::collections::BTreeSet::new();
     let mut wavs: BTreeMap<(&Path, Kind), Vec<&Path>> = BTreeMap::new();
+    // Every file's cells come in the model's units, or else in the first file's.
+    let options = &mut options.clone();
+    options
+        .table
+        .units
+        .extend(options.target.iter().flat_map(|target| target.trained.units.clone()));
     for (path, kind) in files {
         let mut said = Vec::new();
         let read = match kind {
@@ -223,12 +228,19 @@ pub fn load(
                 .and_then(|file| csv::read(file, options, progress, &mut said)),
             Kind::Recording => unpack::read(path, options, progress, &mut said),
         };
-        parts.extend(
-            read.map_err(|why| Error::new(path, why))?
+        for part in read.map_err(|why| Error::new(path, why))? {
+            let fresh = part
+                .series
+                .units
+                .clone()
                 .into_iter()
-                .map(|part| Part { path: path.clone(), ..part }),
-        );
+                .filter(|it| options.table.unit_of(&it.0).is_none());
+            options.table.units.extend(fresh.collect::<Vec<_>>());
+            parts.push(Part { path: path.clone(), ..part });
+        }
         let name = path.file_name().unwrap_or_default().display();
+        // How like files were read is said once.
+        said.retain(|note| !note.starts_with("Read as") || told.insert(note.clone()));
         notes.extend(
             said.into_iter()
                 .map(|note| if files.len() > 1 { format!("{name}: {note}") } else { note }),

@@ -20,7 +20,7 @@ use crate::{
     time::Time,
 };
 
-pub const MAGIC: &str = "{\"offkilter_recording\":";
+const MARK: &str = "\"offkilter_recording\"";
 const FORMAT_VERSION: u32 = 1;
 /// Escaping makes a payload at most six times as long.
 const LINE_BYTES: u64 = 7 * limits::PAYLOAD_BYTES as u64;
@@ -44,6 +44,12 @@ struct Line<'a> {
     base64: Option<String>,
 }
 
+/// A message's own quotes are escaped, so none can pass for a header.
+pub(super) fn is_header(bytes: &[u8]) -> bool {
+    let is_message = bytes.starts_with(b"{\"arrival\"") && !bytes.trim_ascii_end().contains(&b'\n');
+    !is_message && memchr::memmem::find(bytes, MARK.as_bytes()).is_some()
+}
+
 pub struct Writer(BufWriter<File>);
 
 impl Writer {
@@ -52,8 +58,8 @@ impl Writer {
         let mut file =
             OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
         let mut start = Vec::new();
-        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
-        if !start.is_empty() && start != MAGIC.as_bytes() {
+        (&mut file).take(4096).read_to_end(&mut start)?;
+        if !start.is_empty() && !is_header(&start) {
             return Err(io::Error::other("it exists and is not a recording"));
         }
         let mut writer = Self(BufWriter::with_capacity(1 << 16, file));
@@ -116,8 +122,10 @@ pub fn read(
             break;
         }
         progress(bytes.len() as u64);
-        if bytes.starts_with(MAGIC.as_bytes()) {
-            match serde_json::from_slice::<Header<serde_json::Value>>(&bytes) {
+        if is_header(&bytes) {
+            match serde_json::from_slice::<Header<serde_json::Value>>(
+                bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes),
+            ) {
                 Ok(header) => {
                     let decoders = decoders(header, options);
                     take(Entry::Sources(decoders.map_err(|why| format!("line {number}: {why}"))?))?;

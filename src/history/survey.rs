@@ -26,8 +26,8 @@ pub(super) fn profiles(
 ) -> Result<BTreeMap<String, Arc<Profile>>, String> {
     let surveys = devices(path, options, notes)?;
     let longest = surveys.values().max_by_key(|survey| survey.readings());
-    let own = longest.map_or(Timing::every(SECOND), Survey::timing);
-    let by_exception = surveys.values().any(|survey| survey.timing().by_exception);
+    let own = longest.map_or(Timing::every(SECOND), |survey| survey.timing(&options.rows));
+    let by_exception = surveys.values().any(|survey| survey.timing(&options.rows).by_exception);
     let timing = options.rows.timing(Timing { by_exception, ..own }, true)?;
     let profile = |(name, survey): (String, Survey)| {
         let (channels, mode) = survey.names(&options.rows);

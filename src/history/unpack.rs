@@ -3,30 +3,47 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    Options, Part, Progress,
+    Options, Part, Progress, Window,
     playback::{Audience, Playback},
     survey,
 };
 use crate::{
     alarm::Record,
     engine::{Models, Monitor, Output, Profile},
-    rows::{align::Frame, series::Series},
+    rows::{
+        align::Frame,
+        series::{Series, room_for, too_many_rows},
+    },
 };
 
 /// Keeps each device's rows.
-#[derive(Default)]
-struct Collector(BTreeMap<String, Series>);
+struct Collector<'a> {
+    series: BTreeMap<String, Series>,
+    window: &'a Window,
+    /// The values that may still come, and the device of the row that was one too many.
+    room: usize,
+    overflow: Option<String>,
+}
 
-impl Audience for Collector {}
+impl Audience for Collector<'_> {}
 
-impl Output for Collector {
+impl Output for Collector<'_> {
     fn event(&mut self, _: &Record) {}
 
     fn row(&mut self, device: &str, row: Frame<'_>, mode_text: &str) {
-        if !self.0.contains_key(device) {
-            self.0.insert(device.into(), Series::default());
+        if !self.series.contains_key(device) {
+            self.series.insert(device.into(), Series::default());
         }
-        self.0.get_mut(device).into_iter().for_each(|series| series.push(row, mode_text));
+        let Some(series) = self.series.get_mut(device) else { return };
+        // One row outside the window tells users where the rows are.
+        if !self.window.contains(row.time) && !series.times.is_empty() {
+            return;
+        }
+        match self.room.checked_sub(row.values.len() + 1) {
+            Some(room) => self.room = room,
+            None => return self.overflow = self.overflow.take().or(Some(device.into())),
+        }
+        series.push(row, mode_text);
     }
 }
 
@@ -47,14 +64,26 @@ pub(super) fn read(
         )?)),
         None => Models::ByDevice(survey::profiles(path, options, notes)?),
     };
-    let mut playback = Playback::new(Collector::default());
+    // A reading takes at least a line's worth of its file, or a few bytes in a long line.
+    let room = room_for(path.metadata().map_or(0, |file| file.len() as usize) / 32);
+    let mut playback = Playback::new(Collector {
+        series: BTreeMap::new(),
+        window: &options.window,
+        room,
+        overflow: None,
+    });
     playback.play((path, options), (progress, notes), |decoders| {
         let devices = options.device.iter().cloned().collect();
         Some(vec![Monitor { devices, expects: false, ..Monitor::of(models.clone(), decoders) }])
     })?;
     let mut parts = Vec::new();
-    for (device, series) in playback.finish(notes).0 {
+    let Collector { series, overflow, .. } = playback.finish(notes);
+    notes.push("Read as a recording.".into());
+    for (device, series) in series {
         let Some(profile) = models.of(&device) else { continue };
+        if overflow.as_ref() == Some(&device) {
+            return Err(too_many_rows(&device, &profile.timing));
+        }
         let (channels, waveforms) = (profile.inputs.channels(), profile.trained.waveforms.clone());
         let mut series = Series { device, channels, waveforms, ..series };
         // Labels that never came are lacking, and are not all healthy.

@@ -11,6 +11,7 @@ use crate::{
     engine::{Mode, Profile},
     model::{ChannelNote, Model},
     names::{count, figure, list},
+    rows::features::Waveform,
     time::{Length, Time},
     trained::Variant,
 };
@@ -217,15 +218,7 @@ impl Overview {
         notes.extend(press.map(|rate| {
             format!("The press rule is off by default: {}.", super::press_words(rate))
         }));
-        notes.extend(trained.waveforms.iter().map(|waveform| {
-            let how = if waveform.continuous { "a continuous stream" } else { "snapshots" };
-            let (source, rate, spectrum) =
-                (&waveform.source, waveform.sample_rate, waveform.spectrum);
-            format!(
-                "{source} comes as {how} at {rate} Hz: windows of {}, step {}, {} bands.",
-                spectrum.window, spectrum.step, spectrum.bands
-            )
-        }));
+        notes.extend(trained.waveforms.iter().map(Waveform::sentence));
         Self {
             verdict: match cautions.len() {
                 0 => "This model is ready to be backtested.".into(),

@@ -34,6 +34,9 @@ pub struct Timing {
     pub measured: bool,
     /// Silence means that nothing changed.
     pub by_exception: bool,
+    /// Rows come at no fixed period, and each stands on its own.
+    #[serde(default)]
+    pub irregular: bool,
 }
 
 impl Timing {
@@ -52,6 +55,7 @@ impl Timing {
             resampled: false,
             measured: true,
             by_exception: false,
+            irregular: false,
         }
     }
 }
@@ -105,6 +109,8 @@ pub struct Aligner {
     last_frame: Option<Time>,
     interrupted: bool,
     join: Option<Box<Join>>,
+    /// The last reading that replaced another of its channel and time.
+    pub conflict: Option<Cell>,
     /// With this, it does nothing else.
     strokes: Option<Box<StrokeJoin>>,
 }
@@ -119,6 +125,7 @@ impl Aligner {
             last_frame: None,
             interrupted: false,
             join: None,
+            conflict: None,
             strokes: None,
         }
     }
@@ -305,7 +312,12 @@ impl Aligner {
             let join = self.join.get_or_insert_with(|| {
                 Box::new(Join::new(next, width, timing, (time, now.steady)))
             });
-            cells.iter().for_each(|cell| join.add(*cell, now.steady, timing, &mut self.held));
+            for &cell in cells {
+                if stamped && !timing.resampled && join.contradicts(cell, &self.held) {
+                    self.conflict = Some(cell);
+                }
+                join.add(cell, now.steady, timing, &mut self.held);
+            }
             self.close_while(timing, emit, |join| join.is_ready(timing));
         }
         Ok(())

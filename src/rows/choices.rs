@@ -23,6 +23,7 @@ pub struct RowChoices {
     pub mode_channel: Option<String>,
     pub period: Option<Micros>,
     pub by_exception: bool,
+    pub irregular: bool,
     pub waves: WaveChoices,
 }
 
@@ -166,13 +167,15 @@ impl WaveChoices {
             false => (usual.window, usual.bands),
         };
         let (window, bands) = (self.window.unwrap_or(window), self.bands.unwrap_or(bands));
-        let rotor = self.rpm.clone().map(|speed| Rotor { speed, bearing: self.bearing });
+        let points = if continuous { window } else { points };
+        let seconds = points as f64 / sample_rate;
+        let rotor = self.rpm.clone().map(|speed| Rotor { speed, bearing: self.bearing, seconds });
         Waveform {
             source: source.into(),
             sample_rate,
             continuous,
             spectrum: SpectrumSettings { window, step: self.step.unwrap_or(window / 2), bands },
-            velocity: Velocity::of(if continuous { window } else { points }, sample_rate),
+            velocity: Velocity::of(points, sample_rate),
             rotor: rotor.filter(|_| cycle.is_none()),
             cycle,
         }
@@ -191,10 +194,12 @@ impl RowChoices {
                 ));
             }
             Some(period) => Timing { resampled: is_timed, ..Timing::every(period) },
+            // Changes come when they will, and are put on a grid.
+            None if by_exception && own.irregular => Timing::every(own.period.0),
             None => own,
         };
         // Each cycle counts, however soon it follows the last.
-        let is_paced = is_timed && self.waves.curve.is_empty();
+        let is_paced = is_timed && self.waves.curve.is_empty() && !timing.irregular;
         let (measured, period) =
             (self.period.is_some() || is_paced, Length(timing.period.0.max(1)));
         Ok(Timing { by_exception, measured, period, ..timing })

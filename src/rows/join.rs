@@ -27,7 +27,7 @@ pub struct Join {
 
 impl Join {
     pub fn new(next: Time, width: usize, timing: &Timing, latest: (Time, Micros)) -> Self {
-        let reported = vec![next + -timing.period.0; width];
+        let reported = vec![next + -timing.period.0 + -1; width];
         Self { next, reported, waiting: VecDeque::new(), ready: 0, latest }
     }
 
@@ -37,6 +37,18 @@ impl Join {
 
     pub fn end(&self, timing: &Timing) -> Time {
         self.start(timing) + timing.period.0
+    }
+
+    /// Whether its channel has had another value for the same time, which this one will replace.
+    pub fn contradicts(&self, cell: Cell, held: &[f64]) -> bool {
+        let slot = cell.slot as usize;
+        let before = || {
+            self.waiting
+                .iter()
+                .rfind(|it| it.0.slot == cell.slot)
+                .map_or(held[slot], |it| it.0.value)
+        };
+        self.reported[slot] == cell.time && (before() - cell.value).abs() > 0.0
     }
 
     /// Queues a reading. One whose row has gone still becomes the held value.

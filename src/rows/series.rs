@@ -8,7 +8,10 @@ use super::{
     features::Waveform,
     operation::mode_code,
 };
-use crate::time::{Length, Micros, Now, SECOND, Time};
+use crate::{
+    limits,
+    time::{Length, MINUTE, Micros, Now, SECOND, Time},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Series {
@@ -23,6 +26,10 @@ pub struct Series {
     pub waveforms: Vec<Waveform>,
     /// The names behind mode codes.
     pub mode_names: BTreeMap<u64, String>,
+    /// By channel, where its cells gave one.
+    pub units: BTreeMap<String, String>,
+    /// The columns of its files that are no channels.
+    pub other_columns: Vec<String>,
 }
 
 impl Series {
@@ -80,15 +87,28 @@ impl Series {
     }
 
     /// Replaces the rows by those that the daemon would make of `cells`, which are in time order.
-    pub fn join(&mut self, cells: &[Cell], timing: &Timing) {
-        let (mut times, mut values) = (Vec::new(), Vec::new());
+    pub fn join(
+        &mut self,
+        cells: &[Cell],
+        timing: &Timing,
+        wants: impl Fn(Time) -> bool,
+    ) -> Result<(), String> {
+        let (mut times, mut values, room) =
+            (Vec::new(), Vec::new(), std::cell::Cell::new(room_for(cells.len())));
         let mut keep = |frame: Frame<'_>| {
-            times.push(frame.time);
-            values.extend_from_slice(frame.values);
+            if wants(frame.time)
+                && room.replace(room.get().saturating_sub(frame.values.len() + 1)) > 0
+            {
+                times.push(frame.time);
+                values.extend_from_slice(frame.values);
+            }
         };
         let mut aligner = Aligner::of(&self.channels);
         let mut breaks = self.breaks.iter().peekable();
         for moment in moments(cells, self.channels.len()) {
+            if room.get() == 0 {
+                return Err(too_many_rows(&self.device, timing));
+            }
             let now = Now::at(moment[0].time);
             while let Some(time) = breaks.next_if(|time| **time <= now.wall) {
                 aligner.advance(timing, time.0, &mut keep);
@@ -100,7 +120,22 @@ impl Series {
         }
         aligner.interrupt(timing, &mut keep);
         (self.times, self.values) = (times, values);
+        Ok(())
     }
+}
+
+/// The values that so many readings may become, as they are held from row to row.
+pub fn room_for(readings: usize) -> usize {
+    limits::HELD_VALUES.max(limits::HELD_FOR_A_READING * readings)
+}
+
+pub fn too_many_rows(device: &str, timing: &Timing) -> String {
+    format!(
+        "a row every {} would make over {} values of each of {device}'s readings; train with a longer --period, \
+         or take a part with --from and --to",
+        timing.period,
+        limits::HELD_FOR_A_READING
+    )
 }
 
 fn median(mut steps: Vec<Micros>) -> Option<Micros> {
@@ -118,8 +153,25 @@ pub fn timing_of_rows(times: &[Time]) -> Timing {
     Timing { gap: Length(GAP_PERIODS * step), ..Timing::every((step / rows_per_stamp).max(1)) }
 }
 
+/// The same for rows that each have every channel, which may be snapshots at no fixed period.
+/// Those are silent only after twice the longest usual pause.
+pub fn timing_of_whole_rows(times: &[Time], are_irregular: bool) -> Timing {
+    const ODD_SHARE: f64 = 0.3;
+    let timing = timing_of_rows(times);
+    let mut steps: Vec<f64> =
+        times.windows(2).map(|pair| (pair[1] - pair[0]) as f64).filter(|it| *it > 0.0).collect();
+    let usual = (timing.gap.0 / GAP_PERIODS) as f64;
+    let odd = steps.iter().filter(|step| !(usual / 1.5..=usual * 1.5).contains(*step)).count();
+    if !are_irregular && (timing.period.0 < MINUTE || odd as f64 <= ODD_SHARE * steps.len() as f64)
+    {
+        return timing;
+    }
+    let longest = 2 * crate::maths::quantile::quantile(&mut steps, 0.999) as Micros;
+    Timing { gap: Length(timing.gap.0.max(longest)), irregular: true, ..timing }
+}
+
 /// The timing of the strokes, or else of the typical channel among `cells`, which are in time order.
-pub fn timing_of_cells(cells: &[Cell], channels: &[Channel]) -> Timing {
+pub fn timing_of_cells(cells: &[Cell], channels: &[Channel], are_irregular: bool) -> Timing {
     const ENOUGH: usize = 10_000;
     let mut times = vec![Vec::new(); channels.len()];
     for cell in cells {
@@ -131,6 +183,10 @@ pub fn timing_of_cells(cells: &[Cell], channels: &[Channel]) -> Timing {
     if let Some(lead) = channels.iter().position(|channel| channel.kind == ChannelKind::StrokeRate)
     {
         return timing_of_rows(&times[lead]);
+    }
+    let shortest = times.iter().map(Vec::len).min().unwrap_or(0);
+    if shortest > 2 && times.iter().all(|own| own[..shortest] == times[0][..shortest]) {
+        return timing_of_whole_rows(&times[0], are_irregular);
     }
     // A tag that bears the time of its last change says nothing of the pace.
     let moves = |times: &&Vec<Time>| times.chunk_by(Time::eq).count() > 2;

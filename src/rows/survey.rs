@@ -68,23 +68,35 @@ impl Survey {
         self.cells.first().map_or(0, |first| self.last_message - first.time)
     }
 
-    pub fn timing(&self) -> Timing {
+    pub fn timing(&self, options: &RowChoices) -> Timing {
         let mut cells = self.cells.clone();
         cells.sort_by_key(|cell| cell.time);
-        Timing { by_exception: self.by_exception, ..timing_of_cells(&cells, &self.channels) }
+        Timing {
+            by_exception: self.by_exception,
+            ..timing_of_cells(&cells, &self.channels, options.irregular)
+        }
     }
 
     /// Each channel's last value.
-    pub fn held(&self) -> impl Iterator<Item = Cell> {
-        let cell = |(slot, &(_, value))| Cell { time: Time::default(), slot, value };
-        (0..).zip(&self.seen).map(cell)
+    pub fn held(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.channels
+            .iter()
+            .zip(&self.seen)
+            .map(|(channel, (_, value))| (channel.name.as_str(), *value))
     }
 
-    /// A model's channels and waveforms, and the name of its mode channel.
+    /// A model's channels, and the name of its mode channel.
     pub fn names(&self, options: &RowChoices) -> (Vec<String>, Option<&str>) {
-        let names = self.channels.iter().map(|channel| channel.name.as_str());
-        let mode = options.mode_channel.as_ref().and_then(|mode| position(mode, names.clone()));
-        (names.map(String::from).collect(), mode.map(|at| self.channels[at].name.as_str()))
+        let all = || self.channels.iter().map(|channel| channel.name.as_str());
+        // A field has its plain name only until a second measurement brings the same.
+        let parted: foldhash::HashSet<&str> =
+            all().filter_map(|name| Some(name.split_once('.')?.1)).collect();
+        let most = self.seen.iter().map(|(times, _)| *times).max().unwrap_or(0);
+        let kept = all()
+            .zip(&self.seen)
+            .filter(|(name, (times, _))| 8 * times > most || !parted.contains(name));
+        let mode = options.mode_channel.as_ref().and_then(|mode| position(mode, all()));
+        (kept.map(|(name, _)| name.into()).collect(), mode.and_then(|at| all().nth(at)))
     }
 
     pub fn take(

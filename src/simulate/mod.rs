@@ -1,5 +1,9 @@
 //! Seeded machines, for the demo, the benchmarks and the tests.
 
+mod stamping;
+
+pub use stamping::{Die, Stamping};
+
 /// Standard normal noise.
 #[derive(Clone, Debug)]
 pub struct Noise {
@@ -36,7 +40,7 @@ const CAUSES: [f64; 5] = [0.5, 0.35, 0.25, 0.2, 0.15];
 const WORN_BANDS: usize = 12;
 const BAND_NOISE_VARIANCE: f64 = 0.5;
 
-/// A stamping press: 128 vibration bands at 1 Hz, each with mean 10 and deviation 1.
+/// A press that sends a ready-made spectrum: 128 vibration bands at 1 Hz, each with mean 10 and deviation 1.
 #[derive(Clone, Debug)]
 pub struct Press {
     bands: Vec<Band>,

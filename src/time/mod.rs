@@ -55,6 +55,12 @@ impl Time {
         }
     }
 
+    /// Clocks that have lost their time start again from 1970, 1980, 1990 or 2000.
+    pub fn if_set(self) -> Option<Self> {
+        const YEAR_2001: Micros = 978_307_200 * SECOND;
+        (self.0 >= YEAR_2001).then_some(self)
+    }
+
     pub fn millis(self) -> i64 {
         self.0.div_euclid(1000)
     }

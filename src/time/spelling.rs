@@ -10,10 +10,45 @@ use jiff::{
 
 use super::{DAY, HOUR, MINUTE, Micros, SECOND, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 pub enum DateOrder {
+    #[value(name = "dmy")]
+    #[serde(rename = "dmy")]
     DayFirst,
+    #[value(name = "mdy")]
+    #[serde(rename = "mdy")]
     MonthFirst,
+}
+
+/// What it takes to read the time in a message.
+#[derive(Clone, Copy)]
+pub struct Calendar<'a> {
+    pub zone: &'a TimeZone,
+    pub order: Option<DateOrder>,
+    /// It tells which of autumn's two like hours is meant.
+    pub arrival: Option<Time>,
+}
+
+impl Calendar<'_> {
+    /// `None` for the ways of saying that there is no time.
+    pub fn read(&self, text: &str) -> Result<Option<Time>, String> {
+        if text.is_empty()
+            || ["0000-", "0001-", "1601-", "9999-"].iter().any(|year| text.starts_with(year))
+        {
+            return Ok(None);
+        }
+        let Some(stamp) = Stamp::parse(text) else {
+            return Time::parse(text, self.zone).map(Time::if_set);
+        };
+        let both = stamp.candidates(self.order, self.zone).map_err(|why| {
+            let cure = if why.contains("either way") { ", or set `date_order`" } else { "" };
+            format!("the time {} is not understood: {why}{cure}", crate::names::excerpt(text))
+        })?;
+        let distance = |time: &Time| self.arrival.map(|arrival| (*time - arrival).abs());
+        Ok(both.into_iter().min_by_key(distance).and_then(Time::if_set))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,8 +126,8 @@ impl<'a> Cursor<'a> {
     }
 
     /// The rest of a time of day that starts with `first`, which is "10" or the compact "100000".
-    fn clock(&mut self, first: &str) -> Option<Micros> {
-        let mut parts = [0; 3];
+    fn clock(&mut self, first: &str, is_dated: bool) -> Option<Micros> {
+        let (mut parts, mut has_seconds) = ([0; 3], true);
         if first.len() > 2 {
             let compact: Micros = first.parse().ok().filter(|_| matches!(first.len(), 4 | 6))?;
             let compact = if first.len() == 4 { compact * 100 } else { compact };
@@ -101,12 +136,17 @@ impl<'a> Cursor<'a> {
             parts[0] = first.parse().ok()?;
             let mark = self.0.chars().next().filter(|mark| ":.-_".contains(*mark))?;
             for part in &mut parts[1..] {
-                if self.mark(&[mark]) {
+                has_seconds = self.mark(&[mark]);
+                if has_seconds {
                     *part = self.digits().parse().ok()?;
                 }
             }
         }
         let fraction = if self.mark(&['.', ',', ':']) { self.digits() } else { "" };
+        // A spreadsheet shows a time with fractions of a second as mm:ss.0.
+        if !(has_seconds || fraction.is_empty() || is_dated) {
+            parts.rotate_right(1);
+        }
         let micros = fraction.bytes().chain([b'0'; 6]).take(6);
         let micros = micros.fold(0, |sum, digit| sum * 10 + Micros::from(digit - b'0'));
         let [hour, minute, second] = parts;
@@ -137,7 +177,7 @@ impl Stamp {
             if next.is_ascii_digit() {
                 let digits = cursor.digits();
                 if stamp.since_midnight.is_none() && (dated || cursor.0.starts_with(':')) {
-                    stamp.since_midnight = Some(cursor.clock(digits)?);
+                    stamp.since_midnight = Some(cursor.clock(digits, dated)?);
                 } else if count == 0
                     && digits.len() == 8
                     && cursor.0.starts_with(['T', '_', '-', ' '])
@@ -225,14 +265,27 @@ impl Stamp {
 
     /// The instant meant by a stamp that has no column to lean on.
     pub fn alone(&self, zone: &TimeZone) -> Result<Time, String> {
+        Ok(self.candidates(None, zone)?[0])
+    }
+
+    fn candidates(&self, order: Option<DateOrder>, zone: &TimeZone) -> Result<[Time; 2], String> {
+        let order = order.or(self.order());
         match self.day {
             Day::Absent => Err("it has no date".into()),
-            Day::Either(_, first, second) if first != second && self.order().is_none() => {
+            Day::Either(_, first, second) if first != second && order.is_none() => {
                 Err("day and month could be either way round; write it as 2027-01-31".into())
             }
-            _ => Ok(self.instants(self.order().unwrap_or(DateOrder::DayFirst), zone)?[0]),
+            _ => self.instants(order.unwrap_or(DateOrder::DayFirst), zone),
         }
     }
+}
+
+/// The offset from UTC that a column's name states, as in "Date Time, GMT-08:00", in seconds.
+pub fn offset_in(name: &str) -> Option<i32> {
+    let name = name.to_lowercase().replace('−', "-").replace(' ', "");
+    let mut cursor = Cursor(&name[name.find("utc").or(name.find("gmt"))? + 3..]);
+    let sign = if cursor.0.starts_with('-') { -1 } else { 1 };
+    if cursor.mark(&['+', '-']) { Some(sign * cursor.offset()?) } else { Some(0) }
 }
 
 fn day(numbers: &[&str], month: Option<i8>, dotted: bool) -> Option<Day> {

@@ -28,6 +28,8 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
     pub fit: FitOptions,
+    /// Whether rows that stand on their own are to get none.
+    pub lags_are_open: bool,
     pub operation: Operation,
     pub ignore: Vec<String>,
     pub error_codes: Vec<ErrorCode>,
@@ -47,6 +49,9 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     }
     let (mut series, firsts) = pool(histories)?;
     let Recipe { fit: mut options, mut operation, mut error_codes, .. } = recipe.clone();
+    if recipe.lags_are_open && (timing.irregular || recipe.waves.makes_lone_rows()) {
+        options.lags = fit::Lags::Count(0);
+    }
     recipe.waves.check_used(&series.waveforms)?;
     notes.extend(waveforms::prepare(&mut series, &mut options, &mut operation)?);
     let named = [
@@ -71,6 +76,8 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     for name in &recipe.ignore {
         match waveforms::columns(&series, name) {
             Some(features) => ignored.extend(features),
+            None if series.column(name).is_none()
+                && series.other_columns.iter().any(|it| it.eq_ignore_ascii_case(name)) => {}
             None => ignored.push(column(&series, name)?),
         }
     }
@@ -149,6 +156,7 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         timing,
         waveforms: series.waveforms,
         wav_scale: 1.0,
+        units: series.units,
         operation,
         error_codes,
         notes,

@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainOptions {
-    /// How many earlier samples to stack, or `auto` [default: 2; 0 for strokes, curves and --rpm]
+    /// How many earlier samples to stack, or `auto` [default: 2; 0 for strokes, curves, --rpm and irregular rows]
     #[arg(long, value_name = "N")]
     lags: Option<Lags>,
     /// How many components to keep, or a share of the variance such as 90% [default: by parallel analysis]
@@ -58,6 +58,9 @@ pub struct TrainOptions {
     /// Values are only sent when they change, so silence is no gap
     #[arg(long)]
     by_exception: bool,
+    /// Rows are snapshots at no fixed period [default: if their times show it]
+    #[arg(long)]
+    irregular: bool,
     #[command(flatten)]
     waveform: WaveChoices,
 }
@@ -71,6 +74,10 @@ impl TrainOptions {
             (
                 self.period.is_some() && self.waveform.is_by_stroke(),
                 "--period cannot be used with --strokes",
+            ),
+            (
+                self.irregular && (self.period.is_some() || self.by_exception),
+                "--irregular cannot be used with --period or --by-exception",
             ),
             (!self.mode_edges.is_empty() && self.mode.is_none(), "--mode-edges needs --mode"),
             (
@@ -89,6 +96,7 @@ impl TrainOptions {
             mode_channel: self.mode.clone(),
             period: self.period.map(|period| period.0),
             by_exception: self.by_exception,
+            irregular: self.irregular,
             waves: self.waveform.clone(),
         }
     }
@@ -98,11 +106,7 @@ impl TrainOptions {
         let mode = |channel| ModeChannel { channel, edges: self.mode_edges.clone() };
         Recipe {
             fit: FitOptions {
-                lags: self.lags.unwrap_or(if self.waveform.makes_lone_rows() {
-                    Lags::Count(0)
-                } else {
-                    usual.lags
-                }),
+                lags: self.lags.unwrap_or(usual.lags),
                 components: self.components.unwrap_or(usual.components),
                 textbook: self.textbook,
                 drop_outliers: self.drop_outliers,
@@ -114,6 +118,7 @@ impl TrainOptions {
                 settle: self.settle.unwrap_or_default(),
                 mode: self.mode.clone().map(mode),
             },
+            lags_are_open: self.lags.is_none(),
             ignore: self.ignore.clone(),
             error_codes: self.error_codes.clone(),
             waves: self.waveform.clone(),

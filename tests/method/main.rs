@@ -8,6 +8,7 @@ mod fitting;
 mod healthy;
 mod plants;
 mod rig;
+mod rotors;
 mod sensitivity;
 mod sensors;
 mod spectra;

@@ -137,6 +137,6 @@ fn running_in_is_tolerated_and_wear_is_not() {
     let worn = with_amps(snapshots(2, 20, |_| [1.3, low, high]));
     assert!(run_in().until(Severity::Warning, &worn).is_some());
     // A process channel in the same model gets no such tolerance.
-    let overloaded = stepped(with_amps(snapshots(3, 20, |_| [1.0, low, high])), 37, 10.0);
-    assert_eq!(run_in().blames(&overloaded), Some(37));
+    let overloaded = stepped(with_amps(snapshots(3, 20, |_| [1.0, low, high])), 36, 10.0);
+    assert_eq!(run_in().blames(&overloaded), Some(36));
 }

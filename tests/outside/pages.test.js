@@ -64,7 +64,7 @@ test("the page shows the demo's alarm without a reload, and says when it is stal
   await page.locator(".device", { hasText: "press-2" }).filter({ hasNotText: "Alarm" }).waitFor();
   await page.locator(".device:first-child", { hasText: "press-2" }).filter({ hasText: "Alarm" }).waitFor();
   assert.match(await page.innerText(".device:last-child"), /Normal\s+press-1/);
-  assert.match(await page.innerText("#channels"), /band_\d+/);
+  assert.match(await page.innerText("#channels"), /wave at \d+°/);
   assert.deepEqual(await drawn(page), [true, true]);
   assert.deepEqual([await page.evaluate(() => window.neverReloaded), faults], [true, []]);
   demo.kill("SIGTERM");

@@ -209,9 +209,10 @@ fn training_notices_stops_and_one_command_makes_every_mode() {
 #[test]
 fn the_demo_warns_then_alarms_before_the_failure() {
     let said = Folder::new().ok("demo --once");
-    let order = ["press-2 WARNING", "press-2 ALARM", "press-2 fails", "before the drift: 0."]
+    let order = ["press-2 WARNING", "press-2 ALARM", "press-2 fails", "before the wear: 0."]
         .map(|part| said.find(part));
     assert!(order[0].is_some() && order.is_sorted(), "{said}");
+    assert_has(said.lines().find(|line| line.contains("WARNING")).unwrap(), "wave at 6");
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn the_example_is_good_as_it_is_and_with_every_setting_uncommented() {
     let (folder, example) = (Folder::with_model(), include_str!("../../config/offkilter.toml"));
     folder.write("models/pump.json", folder.read("pump.json"));
     folder.write("password", "secret");
+    folder.write("webhook-url", "http://127.0.0.1:1/");
     folder.write("offkilter.toml", example);
     folder.ok("check");
     // Settings are commented out without a space. Certificates are tried elsewhere.

@@ -117,5 +117,5 @@ fn payloads_over_a_limit_are_refused_by_name() {
         "more than 200000 values",
     );
     assert_has(&refusal(format!("{{\"{}\": {{\"a\": 1}}}}", "k".repeat(300))), "longer than 256");
-    assert_has(&refusal(r#"{"time": -5, "a": 1}"#.into()), "cannot be true");
+    assert_has(&refusal(r#"{"time": 1e30, "a": 1}"#.into()), "cannot be true");
 }

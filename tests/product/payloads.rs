@@ -23,7 +23,7 @@ fn shown(output: &str) -> Vec<String> {
 }
 
 /// Decodes an example, or a payload given here, with a monitor's settings.
-fn read(monitor: &str, topic: &str, payload: &str) -> Vec<String> {
+pub fn read(monitor: &str, topic: &str, payload: &str) -> Vec<String> {
     let folder = Folder::new();
     folder.write(
         "offkilter.toml",
@@ -34,7 +34,7 @@ fn read(monitor: &str, topic: &str, payload: &str) -> Vec<String> {
     shown(&folder.ok(&format!("decode --config offkilter.toml {topic}=message")))
 }
 
-fn preset(format: &str, payload: &str) -> Vec<String> {
+pub fn preset(format: &str, payload: &str) -> Vec<String> {
     read(&format!("topic = 'gw'\nformat = '{format}'"), "gw", payload)
 }
 
@@ -104,7 +104,7 @@ fn telegraf_and_line_protocol() {
 fn opcua() {
     assert_eq!(
         preset("opcua", "opcua-pubsub.json"),
-        ["7 vib_x 00:00.125Z 2.31", "7 temp 00:00.125Z null"]
+        ["gw1/7 vib_x 00:00.125Z 2.31", "gw1/7 temp 00:00.125Z null"]
     );
     let raw = r#"{"DataSetWriterId": 2, "Timestamp": "2027-01-02T09:00:01Z", "Payload": {"a": 1, "b": {"Value": {"Type": 11, "Body": 2}}, "c": {"Value": 3, "StatusCode": 1073741824}}}"#;
     assert_eq!(preset("opcua", raw), ["2 a 00:01Z 1.0", "2 b 00:01Z 2.0", "2 c 00:01Z null"]);

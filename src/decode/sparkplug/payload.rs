@@ -113,7 +113,7 @@ impl Metric {
         let quality = properties.find(|(key, _)| key.eq_ignore_ascii_case("quality"));
         quality
             .and_then(|(_, value)| value.int_value.map(u64::from).or(value.long_value))
-            .is_none_or(|code| code == 192)
+            .is_none_or(|code| crate::decode::scalar::is_good_quality(code as f64))
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
     cells,
     layout::{Column, Layout},
     records, text,
-    times::RawTime,
+    times::{RawTime, TimeColumn},
 };
 use crate::{
     decode::scalar,
@@ -185,9 +185,28 @@ impl Body {
         let is_header =
             row.iter().zip(&layout.names).filter(|(cell, name)| text(cell) == **name).count() * 2
                 > layout.names.len();
-        let time = layout.time.map_or(Some(RawTime::Exact(Time(0))), |time| time.read(cell));
-        let fault = match (time, layout.time) {
-            _ if is_header => return Ok(()),
+        if is_header {
+            return Ok(());
+        } else if layout.own_times.is_empty() {
+            return self.parse_reading(row, (line, layout), (layout.time, &layout.values));
+        }
+        let each = layout.own_times.iter().zip(layout.values.chunks(1));
+        let mut filled = each.filter(|(time, _)| !cell(time.columns()[0]).is_empty());
+        filled.try_for_each(|(time, values)| {
+            self.parse_reading(row, (line, layout), (Some(*time), values))
+        })
+    }
+
+    /// Takes what a line has in these columns as one row.
+    fn parse_reading(
+        &mut self,
+        row: &[&[u8]],
+        (line, layout): (u64, &Layout),
+        (time_column, values): (Option<TimeColumn>, &[Column]),
+    ) -> Result<(), String> {
+        let cell = |column: usize| row.get(column).copied().unwrap_or_default();
+        let time = time_column.map_or(Some(RawTime::Exact(Time(0))), |time| time.read(cell));
+        let fault = match (time, time_column) {
             _ if row.iter().skip(layout.names.len()).any(|cell| !cell.is_empty()) => Some(format!(
                 "line {line} has {} cells, and the header {}",
                 row.len(),
@@ -205,7 +224,13 @@ impl Body {
             self.first_skipped = self.first_skipped.take().or(fault);
             return Ok(());
         };
-        for column in &layout.values {
+        let is_null = |it: &Column| {
+            [&b""[..], b"null", b"\\N"].iter().any(|null| cell(it.index).eq_ignore_ascii_case(null))
+        };
+        let filled =
+            layout.is_long().then(|| values.iter().position(|it| !is_null(it)).unwrap_or(0));
+        let values = filled.map_or(values, |at| &values[at..=at]);
+        for column in values {
             let value = self.value(cell(column.index), column, line, layout)?;
             self.has_holes |= value.is_nan();
             self.values.push(value);
@@ -214,9 +239,13 @@ impl Body {
             layout.measurement.filter(|_| layout.tag.map(cell) == Some(b"value")).or(layout.tag);
         let [device, tag, quality] = [layout.device, tag, layout.quality]
             .map(|column| self.word(column.map(cell).unwrap_or_default()));
-        let value = layout
-            .tag
-            .map(|_| cell(layout.values[0].index))
+        let tag = if layout.own_times.is_empty() {
+            tag
+        } else {
+            self.word(layout.names[values[0].index].as_bytes())
+        };
+        let value = filled
+            .map(|_| cell(values[0].index))
             .filter(|value| !value.last().is_some_and(u8::is_ascii_digit));
         let value = text(value.unwrap_or_default());
         let unit = self.word(Spelled::split(&value).map_or("", |spelled| spelled.unit).as_bytes());
@@ -235,28 +264,31 @@ impl Body {
         match plain {
             _ if cell.is_empty() => return Ok(EMPTY),
             Some((value, _))
-                if column.decimal != Some(super::Decimal::Comma) || !cell.contains(&b'.') =>
+                if column.decimal != Some(scalar::Decimal::Comma) || !cell.contains(&b'.') =>
             {
                 return Ok(value);
             }
             _ => {}
         }
         let cell = text(cell);
-        let spelled = Spelled::split(&cell).filter(|spelled| {
-            spelled.unit.is_empty() || !column.keeps_text || layout.tag.is_some()
-        });
+        let spelled = Spelled::split(&cell)
+            .filter(|spelled| spelled.unit.is_empty() || !column.keeps_text || layout.is_long());
         if let Some((spelled, value)) =
             spelled.and_then(|spelled| Some((spelled, spelled.value(column.decimal)?)))
         {
-            let mixed = || {
-                format!(
-                    "{}: {} is not in {}, as the rest are",
-                    layout.place(line, column.index),
-                    excerpt(&cell),
-                    column.unit
-                )
-            };
-            return Ok(value * factor(spelled.unit, &column.unit).ok_or_else(mixed)?);
+            match column.unit.as_deref().map(|unit| (unit, factor(spelled.unit, unit))) {
+                None => return Ok(value),
+                Some((_, Some(factor))) => return Ok(value * factor),
+                // Among plain numbers, it is a cell that cannot be read.
+                Some(("", None)) => {}
+                Some((unit, None)) => {
+                    let place = layout.place(line, column.index);
+                    return Err(format!(
+                        "{place}: {} is not in {unit}; if its unit is another, give --unit",
+                        excerpt(&cell)
+                    ));
+                }
+            }
         }
         if let Some(value) = scalar::number(&cell) {
             return Ok(value);
@@ -265,7 +297,7 @@ impl Body {
             self.mode_names.entry(mode_code(&cell) as u64).or_insert_with(|| cell.to_string());
             return Ok(mode_code(&cell));
         }
-        if cell.contains(|c: char| c.is_ascii_digit()) && column.is_numeric {
+        if cell.contains(|c: char| c.is_numeric()) && column.is_numeric {
             self.garbled += 1;
             self.first_garbled.get_or_insert_with(|| {
                 format!("{}: {}", layout.place(line, column.index), excerpt(&cell))
@@ -328,7 +360,8 @@ impl Body {
         Ok(())
     }
 
-    pub fn reverse(&mut self, width: usize) {
+    pub fn reverse(&mut self) {
+        let width = self.values.len() / self.rows.len();
         self.rows.reverse();
         self.values.reverse();
         self.values.chunks_mut(width).for_each(<[f64]>::reverse);

@@ -1,12 +1,6 @@
 //! Numbers as spreadsheets show them: decimal commas, thousands marks, units.
 
-use crate::decode::scalar;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Decimal {
-    Point,
-    Comma,
-}
+use crate::decode::scalar::{self, Decimal};
 
 impl Decimal {
     fn mark(self) -> char {
@@ -105,10 +99,31 @@ impl<'a> Spelled<'a> {
     }
 }
 
-/// What turns `own` into `unit`, where they differ only by a prefix such as k.
+/// A suffix that only multiplies, as dashboards write them.
+fn multiplier(suffix: &str) -> Option<f64> {
+    let known =
+        [("", 1.0), ("k", 1e3), ("K", 1e3), ("M", 1e6), ("Mil", 1e6), ("G", 1e9), ("Bil", 1e9)];
+    known.iter().find(|(name, _)| *name == suffix).map(|(_, factor)| *factor)
+}
+
+/// The unit of a channel whose first cells have these suffixes. K alone is kelvin.
+pub fn unit_of<'a>(suffixes: impl Iterator<Item = &'a str>) -> &'a str {
+    let mut suffixes: Vec<&str> = suffixes.take(100).collect();
+    let first = suffixes.first().copied();
+    suffixes.sort_unstable();
+    let runs = suffixes.chunk_by(|a, b| a == b).filter(|run| 10 * run.len() >= suffixes.len());
+    let units = runs.filter(|run| {
+        multiplier(run[0]).is_none() || (run[0] == "K" && run.len() == suffixes.len())
+    });
+    units.max_by_key(|run| (run.len(), Some(run[0]) == first)).map_or("", |run| run[0])
+}
+
+/// What turns a number with the suffix `own` into `unit`, where they differ only by a prefix such as k.
 pub fn factor(own: &str, unit: &str) -> Option<f64> {
-    if own.is_empty() || unit.is_empty() || own == unit {
-        return Some(1.0);
+    if unit.is_empty() {
+        return multiplier(own);
+    } else if own == unit || own.is_empty() {
+        return (own == unit || unit != "K").then_some(1.0);
     }
     let readings = |unit: &str| {
         PREFIXES.map(|(prefix, factor)| {

@@ -11,6 +11,7 @@ pub struct Row {
     pub cells: Vec<String>,
     /// The offset at which it starts.
     pub start: usize,
+    pub line: usize,
 }
 
 impl Row {
@@ -35,7 +36,7 @@ impl Head {
             return Err("it is not text; save it as CSV".into());
         }
         let divides_the_table = |separator: &u8| {
-            let rows = rows(bytes, *separator, 60);
+            let rows = rows(bytes, *separator, ROWS / 2);
             let later = &rows[rows.len() / 2..];
             2 * later.iter().filter(|row| row.cells.len() > 1).count() >= later.len().max(1)
         };
@@ -52,7 +53,14 @@ impl Head {
 }
 
 fn rows(bytes: &[u8], separator: u8, most: usize) -> Vec<Row> {
+    // The parser counts a record from the empty lines before it.
+    let line = |at: &csv::Position| {
+        let blank =
+            bytes[at.byte() as usize..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
+        at.line() as usize + blank.filter(|byte| **byte == b'\n').count()
+    };
     let row = |record: csv::ByteRecord| Row {
+        line: record.position().map_or(0, line),
         cells: cells(&record, separator)
             .map(|cell| {
                 text(cell)

@@ -3,14 +3,17 @@
 mod blocks;
 mod body;
 mod cell;
+mod declared;
 mod head;
+mod header;
 mod layout;
+mod long;
 mod shape;
 mod times;
 
 use std::io::Read;
 
-pub use cell::Decimal;
+pub use declared::{Declared, TimeUnit};
 
 use super::{Options, Part, Progress};
 
@@ -35,7 +38,9 @@ pub(super) fn read(
     if layout.time.is_none() {
         notes.push("No column holds times, so the rows are counted. If one does, name it with --time-column.".into());
     }
-    shape::parts(body, times, &layout, options, notes)
+    let parts = shape::parts(body, times, &layout, options, notes)?;
+    notes.push(layout.describe(options));
+    Ok(parts)
 }
 
 /// A cell's text. Windows programs write their own code page unless told otherwise.

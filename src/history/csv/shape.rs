@@ -1,10 +1,11 @@
-//! Sorts a table's rows into devices, as rows or as single readings.
+//! Sorts a table's rows into devices.
 
 use std::collections::BTreeMap;
 
 use super::{
     body::{Body, EMPTY},
-    layout::{Layout, bare},
+    header::bare,
+    layout::{Layout, NARROW},
 };
 use crate::{
     history::{Options, Part},
@@ -19,7 +20,7 @@ use crate::{
     time::Time,
 };
 
-fn channel(name: &str, options: &Options) -> Result<Channel, String> {
+pub fn channel(name: &str, options: &Options) -> Result<Channel, String> {
     if name.len() > limits::NAME_BYTES {
         return Err(format!(
             "the name {} is longer than {} bytes",
@@ -41,83 +42,21 @@ pub fn parts(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Part>, String> {
-    match layout.tag {
-        Some(_) => long(&body, &times, layout, options),
-        None => wide(body, times, layout, options, notes),
-    }
+    let mut parts = match layout.is_long() {
+        true => super::long::parts(&body, &times, layout, options, notes)?,
+        false => wide(body, times, layout, options, notes)?,
+    };
+    parts.iter_mut().for_each(|part| part.series.other_columns.clone_from(&layout.names));
+    Ok(parts)
 }
 
-fn blank(body: &Body, device: u32) -> Part {
+pub fn blank(body: &Body, device: u32) -> Part {
     let series = Series {
         device: body.words[device as usize].clone(),
         mode_names: body.mode_names.clone(),
         ..Series::default()
     };
     Part { series, ..Part::default() }
-}
-
-fn long(
-    body: &Body,
-    times: &[Time],
-    layout: &Layout,
-    options: &Options,
-) -> Result<Vec<Part>, String> {
-    let good = good_qualities(body);
-    let mut units = foldhash::HashMap::<u32, &str>::default();
-    let mut parts: BTreeMap<u32, (Part, foldhash::HashMap<u32, u32>)> = BTreeMap::new();
-    for ((row, &time), &value) in body.rows.iter().zip(times).zip(&body.values) {
-        let name = body.words[row.tag as usize].as_str();
-        // WinCC marks its own starts and stops with rows such as $RT_OFF$.
-        if name.is_empty() || (name.starts_with('$') && name.ends_with('$')) {
-            continue;
-        }
-        let (part, slots) = parts
-            .entry(row.device)
-            .or_insert_with(|| (blank(body, row.device), Default::default()));
-        let slot = *slots.entry(row.tag).or_insert(part.series.channels.len() as u32);
-        if slot as usize == part.series.channels.len() {
-            part.series.channels.push(channel(name, options)?);
-        }
-        let is_text = !body.mode_names.is_empty() && body.mode_names.contains_key(&(value as u64));
-        let is_mode = || {
-            options
-                .rows
-                .mode_channel
-                .as_ref()
-                .is_some_and(|mode| bare(mode) == bare(options.renamed(name)))
-        };
-        let usable = good[row.quality as usize] && (!is_text || is_mode()) && !value.is_nan();
-        let own = body.words[row.unit as usize].as_str();
-        let unit = if own.is_empty() { own } else { *units.entry(row.tag).or_insert(own) };
-        let mixed = || {
-            format!(
-                "{}: {name} is in {own} here, and in {unit} before",
-                layout.place(row.line, layout.values[0].index)
-            )
-        };
-        let value = value * super::cell::factor(own, unit).ok_or_else(mixed)?;
-        part.cells.push(Cell { time, slot, value: if usable { value } else { f64::NAN } });
-    }
-    if parts.is_empty() {
-        return Err("its column of tag names is empty".into());
-    }
-    Ok(parts.into_values().map(|(part, _)| part).collect())
-}
-
-/// Which of the body's words mean good quality. Historians disagree about codes, but in any
-/// export worth reading the commonest one is good.
-fn good_qualities(body: &Body) -> Vec<bool> {
-    let mut counts = vec![0_usize; body.words.len()];
-    body.rows.iter().for_each(|row| counts[row.quality as usize] += 1);
-    let commonest = (0..counts.len()).rev().max_by_key(|&word| counts[word]);
-    let is_good = |(index, word): (usize, &String)| {
-        let word = bare(word);
-        let says = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
-        let by_code = Some(index) == commonest
-            || word.parse().is_ok_and(|code: u32| (192..=219).contains(&code));
-        word.is_empty() || says(&["good", "ok"]) || (by_code && !says(&["bad", "uncertain"]))
-    };
-    body.words.iter().enumerate().map(is_good).collect()
 }
 
 fn wide(
@@ -132,6 +71,9 @@ fn wide(
         .iter()
         .map(|column| channel(&layout.names[column.index], options))
         .collect::<Result<Vec<_>, _>>()?;
+    if layout.names.len() <= NARROW && layout.time.is_some() {
+        refuse_tags(&mut body, &times, layout, options)?;
+    }
     let mut parts: BTreeMap<u32, Part> = BTreeMap::new();
     let mut has_numbers = vec![!body.has_holes; channels.len()];
     for row in body.values.chunks(channels.len()).take_while(|_| body.has_holes) {
@@ -164,7 +106,12 @@ fn wide(
     notes.extend(
         (!named.is_empty()).then(|| format!("Left out columns without numbers: {}.", list(&named))),
     );
+    let units = channels.iter().zip(&layout.values).filter_map(|(channel, column)| {
+        Some((channel.name.clone(), column.unit.clone().filter(|unit| !unit.is_empty())?))
+    });
+    let (units, mut filled): (BTreeMap<_, _>, _) = (units.collect(), BTreeMap::new());
     for part in parts.values_mut() {
+        part.series.units.clone_from(&units);
         (part.series.channels, part.untimed) = (channels.clone(), layout.time.is_none());
         part.series.retain_channels(keep);
         if body.has_holes {
@@ -172,14 +119,74 @@ fn wide(
             settle_empty_cells(
                 part,
                 timing.map_or(options.rows.by_exception, |it| it.by_exception),
+                &mut filled,
             );
         }
     }
+    let filled: Vec<String> = filled
+        .into_iter()
+        .filter(|it| it.1 > 0)
+        .map(|(name, cells)| format!("{cells} of {name}"))
+        .collect();
+    notes.extend(
+        (!filled.is_empty()).then(|| format!("Empty cells taken as unchanged: {}.", list(&filled))),
+    );
     Ok(parts.into_values().collect())
 }
 
+/// Fails if a column may name tags: its few values each have their own run of times, where the
+/// table as a whole has none, or are text that keeps changing. Any other text is missing from here on.
+fn refuse_tags(
+    body: &mut Body,
+    times: &[Time],
+    layout: &Layout,
+    options: &Options,
+) -> Result<(), String> {
+    let width = layout.values.len();
+    let disorders = times.windows(2).filter(|pair| pair[1] <= pair[0]).count();
+    for (at, column) in layout.values.iter().enumerate() {
+        let name = &layout.names[column.index];
+        if options
+            .rows
+            .mode_channel
+            .iter()
+            .chain(&options.extra_channel)
+            .any(|it| bare(it) == bare(name))
+        {
+            continue;
+        }
+        let (mut last, cells) = (BTreeMap::new(), || body.values[at..].iter().step_by(width));
+        let runs_on = |(value, time): (&f64, &Time)| {
+            value.fract() == 0.0
+                && last.insert(*value as i64, *time).is_none_or(|it| it < *time)
+                && 10 * last.len() <= times.len()
+        };
+        let may_name = (disorders > 0 || column.keeps_text) && cells().zip(times).all(runs_on);
+        let changes = || cells().zip(cells().skip(1)).filter(|(a, b)| a != b).count();
+        let is_doubtful = layout.device.is_none()
+            && !options.table.wide
+            && !options.is_waveform
+            && width > 1
+            && may_name;
+        if is_doubtful && (disorders > 0 || 2 * changes() > times.len()) {
+            return Err(format!(
+                "column {} ({name}) may name tags or machines; give --tag-column or --device-column, or else --wide",
+                column.index + 1
+            ));
+        } else if column.keeps_text {
+            body.values[at..].iter_mut().step_by(width).for_each(|value| *value = f64::NAN);
+            body.has_holes = true;
+        }
+    }
+    Ok(())
+}
+
 /// An empty cell is a missing value, unless the table only shows what changed.
-fn settle_empty_cells(part: &mut Part, by_exception: bool) {
+fn settle_empty_cells(
+    part: &mut Part,
+    by_exception: bool,
+    filled_cells: &mut BTreeMap<String, usize>,
+) {
     let series = &mut part.series;
     let (width, rows) = (series.channels.len(), series.times.len());
     let mut empties = vec![0; width];
@@ -219,9 +226,11 @@ fn settle_empty_cells(part: &mut Part, by_exception: bool) {
             true => longest_hold(&filled),
             false => 0,
         };
+        let held_cells = filled_cells.entry(series.channels[column].name.clone()).or_default();
         let (mut held, mut start) = (f64::NAN, 0);
         for end in filled.into_iter().chain([rows]) {
             let value = if end - start > longest { f64::NAN } else { held };
+            *held_cells += if value.is_nan() { 0 } else { end - start };
             (start..end).for_each(|row| series.values[cell(row)] = value);
             (held, start) = (series.values.get(cell(end)).copied().unwrap_or(f64::NAN), end + 1);
         }

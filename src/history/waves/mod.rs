@@ -16,7 +16,7 @@ use crate::{
     names::{count, list},
     rows::{
         choices::Heard,
-        features::Analyser,
+        features::{Analyser, Cycle},
         stream::{Block, Motion, Stream},
     },
     time::Time,
@@ -94,6 +94,13 @@ pub(super) fn read(
         ));
     }
     reader.part.untimed = timed == 0 && !reader.part.series.waveforms[0].continuous;
+    let (first, axes) = (&reader.part.series.waveforms[0], reader.axes.len());
+    let what = if first.continuous { "a stream" } else { "snapshots" };
+    notes.push(format!(
+        "Read as {what} of {} at {} Hz.",
+        count(axes, "waveform"),
+        first.sample_rate
+    ));
     Ok(reader.part)
 }
 
@@ -218,10 +225,19 @@ impl Reader<'_> {
             (&mut self.part.series, self.axes.len(), self.options.wav_scale);
         let known = self.speeds.partition_point(|(at, _)| *at <= time);
         self.motion.rpm = self.speeds.get(known.wrapping_sub(1)).map_or(f64::NAN, |(_, rpm)| *rpm);
-        let (width, mut column) = (series.channels.len(), 0);
+        let width = series.channels.len();
+        let columns = self.axes.iter().scan(0, |next, (analyser, _)| {
+            Some(std::mem::replace(next, *next + analyser.channels.len()))
+        });
+        let mut order: Vec<(usize, usize)> = columns.enumerate().collect();
+        // The waveform that marks the strokes goes before those that follow it.
+        order.sort_by_key(|(axis, _)| {
+            matches!(self.axes[*axis].0.waveform.cycle, Some(Cycle::Follows(_)))
+        });
         // A stroke may be complete in one axis a block later than in another.
         let first_row = if self.axes[0].0.waveform.is_by_stroke() { 0 } else { series.times.len() };
-        for (axis, (analyser, stream)) in self.axes.iter_mut().enumerate() {
+        for (axis, column) in order {
+            let (analyser, stream) = &mut self.axes[axis];
             let samples: Vec<f32> =
                 interleaved[axis..].iter().step_by(axes).map(|it| (it * scale) as f32).collect();
             let block = Block { samples: &samples, time, stamped: true };
@@ -237,7 +253,6 @@ impl Reader<'_> {
                     series.values[row * width + column..][..features.len()]
                         .copy_from_slice(features);
                 });
-            column += analyser.channels.len();
             series.breaks.extend(after_gap.then_some(time));
         }
     }

@@ -20,7 +20,7 @@ fn table(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Part, String> {
-    let options = Options { target: None, ..options.clone() };
+    let options = Options { target: None, is_waveform: true, ..options.clone() };
     match <[Part; 1]>::try_from(csv::read(input, &options, &|_| {}, notes)?) {
         Ok([part]) if part.cells.is_empty() => Ok(part),
         _ => Err("raw vibration has a column for each axis, and one device".into()),

@@ -96,6 +96,28 @@ impl Waveform {
         ))
     }
 
+    /// What is made of it, in words.
+    pub fn sentence(&self) -> String {
+        let Self { source, sample_rate: rate, .. } = self;
+        let SpectrumSettings { window, step, bands } = self.spectrum;
+        let strokes = |zero: &str| {
+            format!(
+                "{source} is watched by the stroke at {rate} Hz, with 0° {zero}, and {bands} bands of its main impact."
+            )
+        };
+        match &self.cycle {
+            Some(Cycle::Curve) => format!("{source} comes as one curve for each cycle."),
+            Some(Cycle::Impacts) => strokes("at its loudest impact"),
+            Some(Cycle::Follows(_)) => strokes("where the waveform that marks strokes has it"),
+            Some(Cycle::Trigger(condition)) => format!("Strokes begin where {condition}."),
+            Some(Cycle::CrankAngle) => format!("Strokes follow the crank angle {source}."),
+            None => format!(
+                "{source} comes as {} at {rate} Hz: windows of {window}, step {step}, {bands} bands.",
+                if self.continuous { "a continuous stream" } else { "snapshots" }
+            ),
+        }
+    }
+
     pub fn duration(&self, samples: usize) -> Micros {
         (samples as f64 / self.sample_rate * 1e6).round() as Micros
     }

@@ -36,6 +36,8 @@ const ORDERS: [(&str, Diagnosis); 4] = [
 pub struct Rotor {
     pub speed: Speed,
     pub bearing: Option<Bearing>,
+    /// Of the first record.
+    pub seconds: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -234,8 +236,11 @@ impl Envelope {
         };
         let noises = [noise(line), noise(2.0 * line)];
         let doubles = [1.0 - SLIP, 1.0 + SPEED_ERROR].map(|it| (2.0 * line * it).round() as usize);
-        let both =
-            |double: usize| power(double.div_ceil(2)) / noises[0] + power(double) / noises[1];
+        // The double alone may be another defect's triple.
+        let both = |double: usize| {
+            let single = power(double.div_ceil(2)) / noises[0];
+            single + single.min(power(double) / noises[1])
+        };
         (doubles[0]..=doubles[1]).map(both).fold(0.0, f32::max) / 2.0
     }
 }

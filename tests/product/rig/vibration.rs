@@ -1,6 +1,6 @@
 //! Simulated vibration, as WAV files and as blocks.
 
-use offkilter::simulate::Noise;
+use offkilter::simulate::{Die, Noise, Stamping};
 
 use super::{Folder, START};
 
@@ -60,4 +60,16 @@ pub fn block(millis: i64, samples: &[i16]) -> Vec<u8> {
         .into_iter()
         .chain(samples.iter().flat_map(|sample| sample.to_le_bytes()))
         .collect()
+}
+
+/// From g, at 1000 counts each.
+pub fn counts(samples: &[f64]) -> Vec<i16> {
+    samples.iter().map(|g| (1000.0 * g) as i16).collect()
+}
+
+/// A press at 50 to 70 strokes a minute.
+pub fn strokes(seed: u64, rate: u32, count: usize, die: impl Fn(usize) -> Die) -> Vec<Vec<i16>> {
+    let mut press = Stamping::new(seed, rate.into());
+    let per_minute = |stroke: usize| 60.0 + 10.0 * (stroke as f64 / 30.0).sin();
+    (0..count).map(|it| counts(&press.stroke(per_minute(it), die(it)))).collect()
 }

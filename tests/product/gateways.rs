@@ -1,0 +1,66 @@
+//! Messages that could be taken for something else.
+
+use crate::payloads::{preset, read};
+
+#[test]
+fn a_status_code_in_place_of_a_value_is_no_measurement_in_any_encoding() {
+    for bad in [
+        r#"{"Type": 19, "Body": 2150694912}"#,
+        r#"{"UaType": 19, "Value": {"Code": 2150694912}}"#,
+        r#"{"Value": {"Type": 19, "Body": 2150694912}}"#,
+        r#"{"Code": 2150694912, "Symbol": "BadNoCommunication"}"#,
+        r#"{"StatusCode": 2150694912, "SourceTimestamp": "0001-01-01T00:00:00Z"}"#,
+    ] {
+        let fields = format!(r#""a": 2.5, "b": {bad}"#);
+        for message in [
+            format!(r#"{{"Messages": [{{"DataSetWriterId": 1, "Payload": {{{fields}}}}}]}}"#),
+            format!(r#"{{"DataSetWriterId": 1, "SequenceNumber": 7, {fields}}}"#),
+        ] {
+            assert_eq!(preset("opcua", &message), ["1 a - 2.5", "1 b - null"], "{message}");
+        }
+    }
+}
+
+#[test]
+fn presets_neither_merge_machines_nor_split_them() {
+    let of = |publisher| {
+        format!(
+            r#"{{"PublisherId": "{publisher}", "Messages": [{{"DataSetWriterId": 1, "Payload": {{"a": 1}}}}]}}"#
+        )
+    };
+    assert_eq!(
+        preset("opcua", &format!("[{},{}]", of("x"), of("y"))),
+        ["x/1 a - 1.0", "y/1 a - 1.0"]
+    );
+    assert_eq!(
+        preset("influx", "opcua,host=gw,id=ns\\=3;s\\=a a=1\nopcua,host=gw,id=ns\\=3;s\\=b b=2"),
+        ["gw a - 1.0", "gw b - 2.0"]
+    );
+    assert_eq!(
+        preset("influx", "motor,device=p temp=60,amps=3\ngear,device=p temp=70"),
+        ["p motor.temp - 60.0", "p amps - 3.0", "p gear.temp - 70.0"]
+    );
+    let ports = "topic = 'gw'\nbinary = { field = ['p1', 'p2'], encoding = 'hex', type = 'uint8', axes = ['v', 't'] }";
+    assert_eq!(
+        read(ports, "gw", r#"{"p1": "0a0b", "p2": "0c0d"}"#),
+        ["gw p1.v - 10.0", "gw p1.t - 11.0", "gw p2.v - 12.0", "gw p2.t - 13.0"]
+    );
+}
+
+#[test]
+fn the_rarer_shapes_of_each_format_are_read() {
+    assert_eq!(preset("thingsboard", r#"{"a": 2.5}"#), ["gw a - 2.5"]);
+    assert_eq!(preset("influx", "m,device=p note=\"one\ntwo\",a=2")[1], "p a - 2.0");
+    assert_eq!(preset("senml", r#"[{"bs": 1000, "n": "energy", "s": 5}]"#), ["gw energy - 1005.0"]);
+}
+
+#[test]
+fn a_time_that_cannot_be_right_gives_way_to_one_that_can() {
+    assert_eq!(preset("json", r#"{"time": "1970-01-01T00:03:00Z", "a": 1}"#), ["gw a - 1.0"]);
+    assert_eq!(preset("json", r#"{"time": "n/a", "ts": 1798880400, "a": 1}"#), ["gw a 00:00Z 1.0"]);
+    let german = "topic = 'gw'\ntimezone = 'UTC'\ndate_order = 'dmy'\ndecimal = 'comma'";
+    assert_eq!(
+        read(german, "gw", r#"{"time": "02/01/2027 09:00:00", "a": "1,500"}"#),
+        ["gw a 00:00Z 1.5"]
+    );
+}
