@@ -29,6 +29,7 @@ pub mod backtest;
 pub mod config;
 pub mod history;
 pub mod notify;
+pub mod past;
 pub mod report;
 pub mod simulate;
 pub mod store;

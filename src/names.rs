@@ -123,6 +123,19 @@ pub fn figure(value: f64, digits: usize) -> String {
     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').into() } else { text }
 }
 
+/// Sorts pump-2 before pump-10.
+pub fn natural_order(name: &str) -> Vec<u8> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let mut key = Vec::with_capacity(name.len() + 4);
+    for run in runs {
+        key.extend(
+            run[0].is_ascii_digit().then_some([b'0', run.len() as u8]).into_iter().flatten(),
+        );
+        key.extend(run);
+    }
+    key
+}
+
 /// A hash that stays the same across releases and machines (FNV-1a).
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut};
 
 use crate::{
-    engine::Kept,
-    rows::kept::{KeptRow, RowFormat},
+    engine::{Kept, Point},
+    rows::kept::{KeptRow, RowFormat, Tier},
     time::Time,
 };
 
@@ -88,6 +88,16 @@ impl Batch {
         });
     }
 
+    /// One device's, in the order in which they came.
+    pub fn rows_of(&self, device: &str, tier: Tier) -> Vec<KeptRow> {
+        let device = crate::names::stable_hash(device.as_bytes());
+        let own = self.places.iter().filter(|place| place.device == device);
+        own.flat_map(|it| {
+            rows(&self.bytes[it.start as usize..it.end as usize], &self.formats[&it.format], tier)
+        })
+        .collect()
+    }
+
     /// Writes it, after those of its formats that `is_new`, as head and index, and then the blocks.
     pub(super) fn encode(
         mut self,
@@ -161,14 +171,16 @@ impl Head {
     }
 }
 
-/// The rows of a block, each of so many values.
-pub(super) fn rows(mut block: &[u8], format: &Arc<RowFormat>, width: usize) -> Vec<KeptRow> {
+pub(super) fn rows(mut block: &[u8], format: &Arc<RowFormat>, tier: Tier) -> Vec<KeptRow> {
+    let channels = format.channels.len();
+    let width = if tier.holds_points() { Point::width(channels) } else { channels };
     let mut digits = ryu::Buffer::new();
     let row = || {
         let (time, flags) = (Time(block.try_get_i64_le().ok()?), block.try_get_u8().ok()?);
         let length = if flags & HAS_TEXT == 0 { 0 } else { block.try_get_u32_le().ok()? };
         let mode_text = String::from_utf8_lossy(block.split_off(..length as usize)?).into();
         let value = |_| match flags & IS_DOUBLE {
+            0 if tier.holds_points() => block.try_get_f32_le().ok().map(f64::from),
             // Through its shortest digits, a value of up to six or seven comes back as it was sent.
             0 => fast_float2::parse(digits.format(block.try_get_f32_le().ok()?)).ok(),
             _ => block.try_get_f64_le().ok(),

@@ -6,6 +6,7 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::Reader;
 use crate::{
+    engine::Point,
     history::Window,
     names::spreadsheet_text,
     rows::{
@@ -33,9 +34,8 @@ pub fn long(reader: &Reader, window: &Window, out: impl Write) -> io::Result<usi
     let pairs = channels.iter().flat_map(|it| [it.name.clone(), format!("{} expected", it.name)]);
     let names = ["health".into()].into_iter().chain(pairs).collect();
     write(reader.rows(Tier::Long)?.filter(|row| window.contains(row.time)), names, out, |row| {
-        let (places, width) = (row.format.places(&channels), row.format.channels.len());
-        let pairs = places.into_iter().flat_map(|at| [at, at.map(|at| width + at)]);
-        [Some(2 * width)].into_iter().chain(pairs).collect()
+        let places = row.format.places(&channels).into_iter().map(|at| at.map(Point::width));
+        [Some(0)].into_iter().chain(places.flat_map(|at| [at, at.map(|at| at + 1)])).collect()
     })
 }
 
@@ -72,6 +72,9 @@ fn write(
         for value in columns.iter().map(|at| at.map_or(f64::NAN, |at| row.values[at])) {
             match value {
                 _ if row.is_mode(value) => out.write_field(&*spreadsheet_text(&row.mode_text))?,
+                _ if value.is_finite() && f64::from(value as f32) == value && value.abs() < 1e7 => {
+                    out.write_field(digits.format_finite(value as f32))?
+                }
                 _ if value.is_finite() => out.write_field(digits.format_finite(value))?,
                 _ => out.write_field("")?,
             }

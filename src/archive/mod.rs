@@ -22,11 +22,12 @@ use crate::rows::kept::Tier;
 
 pub const FOLDER: &str = "archive";
 /// With its name, and the share of the disk that it keeps when all want more.
-pub const TIERS: [(Tier, &str, f64); 4] = [
+pub const TIERS: [(Tier, &str, f64); 5] = [
     (Tier::Recent, "recent", 0.2),
-    (Tier::Learning, "learning", 0.4),
-    (Tier::Episodes, "episodes", 0.1),
+    (Tier::Learning, "learning", 0.35),
+    (Tier::Episodes, "episodes", 0.05),
     (Tier::Long, "long", 0.3),
+    (Tier::Fine, "fine", 0.1),
 ];
 
 fn segment_path(folder: &Path, tier: Tier, number: u64) -> PathBuf {

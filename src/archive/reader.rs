@@ -117,8 +117,6 @@ impl Segment {
 
     fn rows(&self, block: usize) -> Vec<KeptRow> {
         let (entry, format) = &self.blocks[block];
-        let channels = format.channels.len();
-        let width = if self.tier == Tier::Long { 2 * channels + 1 } else { channels };
-        batch::rows(&self.block(entry).unwrap_or_default(), format, width)
+        batch::rows(&self.block(entry).unwrap_or_default(), format, self.tier)
     }
 }

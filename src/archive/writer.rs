@@ -88,7 +88,8 @@ impl Writer {
         let (daily, (left, counted)) = (self.budget.writes_a_day as f64, self.allowance);
         let left = (left + daily * (steady - counted) as f64 / DAY as f64).min(SAVED_UP * daily);
         self.allowance = (left, steady);
-        let kept_back = if tier == Tier::Recent { SAVED_UP * daily / 2.0 } else { 0.0 };
+        let kept_back =
+            if matches!(tier, Tier::Recent | Tier::Fine) { SAVED_UP * daily / 2.0 } else { 0.0 };
         if left <= kept_back || !self.make_room(2 * batch.len() as u64)? {
             return Ok(false);
         }

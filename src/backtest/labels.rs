@@ -23,6 +23,12 @@ pub struct Progress {
     flagged: Option<bool>,
 }
 
+impl Progress {
+    pub(super) fn is_in_fault(&self) -> bool {
+        self.fault.is_some()
+    }
+}
+
 impl Tally {
     pub(super) fn add(&mut self, progress: &mut Progress, time: Time, faulty: bool, flagged: bool) {
         self.samples[usize::from(faulty)][usize::from(flagged)] += 1;

@@ -1,9 +1,9 @@
 //! Runs a history through the daemon's engine, in virtual time.
 
+mod drawing;
 mod labels;
 mod operator;
 mod scores;
-mod timeline;
 mod track;
 
 use std::{
@@ -13,14 +13,16 @@ use std::{
     sync::Arc,
 };
 
+pub use drawing::CLOSE_UPS;
 pub use labels::Tally;
-pub use timeline::Timeline;
-pub use track::{Episode, Observer, Outage, Spectrum, Stage, Track};
+pub use track::{Observer, Track};
 
 use crate::{
+    alarm,
     engine::{Models, Monitor, Profile},
     history::{self, Error, Kind, Options, Progress, playback::Playback},
     names::list,
+    past::Episode,
     rows::{align::Frame, choices::RowChoices, series::Series},
     time::Length,
 };
@@ -45,10 +47,20 @@ pub enum Watch {
 }
 
 pub struct Backtest {
+    /// In the order of their names.
     pub tracks: Vec<Track>,
     pub notes: Vec<String>,
     /// Against the column of labels, if there is one.
     pub tally: Option<Tally>,
+}
+
+impl Backtest {
+    /// Those about the machines.
+    pub fn episodes(&self) -> impl Iterator<Item = (&Track, &Episode)> + Clone {
+        self.tracks
+            .iter()
+            .flat_map(|track| track.story.of(alarm::Kind::Condition).map(move |it| (track, it)))
+    }
 }
 
 /// One device's rows, with the monitor and the model that watch it.

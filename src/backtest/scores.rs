@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    detect::{ComponentTrace, Severity},
+    detect::Severity,
     engine::{Sample, health},
     names::spreadsheet_text,
 };
@@ -26,7 +26,7 @@ impl Scores {
         Ok(Self { file, time: Vec::new() })
     }
 
-    pub fn write(&mut self, sample: &Sample<'_>, traces: &[ComponentTrace]) -> io::Result<()> {
+    pub fn write(&mut self, sample: &Sample<'_>) -> io::Result<()> {
         self.time.clear();
         write!(self.time, "{}", sample.time)?;
         self.file.write_field(&self.time)?;
@@ -49,9 +49,10 @@ impl Scores {
                 .as_ref()
                 .map_or(f64::NAN, |scored| (health(scored.score.ratio) * 10.0).round() / 10.0),
         )?;
-        for component in 0..3 {
+        let mut traces = sample.scored.iter().flat_map(|scored| scored.tracker.components());
+        for _ in 0..3 {
             let parts = traces
-                .get(component)
+                .next()
                 .map_or([f64::NAN; 3], |trace| [trace.score, trace.mean, trace.deviation]);
             parts.into_iter().try_for_each(|value| self.number(value))?;
         }

@@ -8,67 +8,22 @@ use std::{
     path::PathBuf,
 };
 
-use serde::Serialize;
-
 use super::{
     Outputs,
+    drawing::{CLOSE_UPS, Drawing},
     labels::{self, Tally},
     operator::Operator,
     scores::Scores,
-    timeline::Timeline,
 };
 use crate::{
-    alarm::{Change, Contributor, Kind, Record},
+    alarm::{Change, Kind, Record},
     detect::Severity,
-    engine::{Engine, Kept, Loss, Output, Sample, Scored, health},
+    engine::{Engine, Kept, Loss, Output, Sample},
     history::{Error, playback::Audience},
+    past::Story,
     rows::align::GAP_PERIODS,
-    rows::channel::ChannelKind,
     time::{Micros, Now, Time},
 };
-
-/// Points over all devices that a report can draw at once.
-const CHART_POINTS: usize = 40_000;
-const CHART_POINTS_AT_LEAST: usize = 400;
-const SPECTRA: usize = 100;
-
-/// Levels in dB, by band.
-#[derive(Clone, Debug, Serialize)]
-pub struct Spectrum {
-    pub bands: Vec<String>,
-    pub actual: Vec<f32>,
-    pub healthy: Vec<f32>,
-}
-
-/// One warning or alarm, from its start until the machine was normal again.
-#[derive(Clone, Debug)]
-pub struct Episode {
-    pub start: Time,
-    pub alarm: Option<Time>,
-    pub end: Option<Time>,
-    /// These three are from its start.
-    pub message: String,
-    pub contributors: Vec<Contributor>,
-    pub spectrum: Option<Spectrum>,
-    /// The later calls.
-    pub stages: Vec<Stage>,
-}
-
-/// A warning became an alarm, or there was news of either.
-#[derive(Clone, Debug)]
-pub struct Stage {
-    pub time: Time,
-    pub is_escalation: bool,
-    pub message: String,
-}
-
-/// One `data` alarm.
-#[derive(Clone, Debug)]
-pub struct Outage {
-    pub start: Time,
-    pub end: Option<Time>,
-    pub message: String,
-}
 
 #[derive(Debug, Default)]
 pub struct Track {
@@ -80,11 +35,12 @@ pub struct Track {
     pub flagged: u64,
     /// The time between scored samples, without gaps and stops.
     pub watched: Micros,
-    pub episodes: Vec<Episode>,
-    pub outages: Vec<Outage>,
-    /// When its state was accepted, and what that changed.
-    pub accepted: Vec<(Time, String)>,
-    pub timeline: Timeline,
+    pub story: Story,
+    pub drawing: Drawing,
+    /// The stretches that are labelled faulty.
+    pub faults: Vec<[Time; 2]>,
+    /// The id of a call whose sample is still to come.
+    call: Option<String>,
     last_scored: Option<Time>,
     severity: Option<Severity>,
     labels: labels::Progress,
@@ -96,7 +52,7 @@ pub struct Observer {
     events: Option<(BufWriter<File>, PathBuf)>,
     charts: bool,
     operator: Option<Operator>,
-    spectra: usize,
+    calls: usize,
     tally: Tally,
     faulty: bool,
     row_was_sampled: bool,
@@ -130,7 +86,7 @@ impl Observer {
             events: open(outputs.events, |path| File::create(path).map(BufWriter::new))?,
             charts: outputs.charts,
             operator: outputs.accept_after.map(Operator::new),
-            spectra: 0,
+            calls: 0,
             tally: Tally::default(),
             faulty: false,
             row_was_sampled: false,
@@ -166,8 +122,8 @@ impl Observer {
             let outage = self
                 .tracks
                 .values()
-                .flat_map(|track| &track.outages)
-                .map(|outage| outage.message.clone())
+                .flat_map(|track| track.story.of(Kind::Data))
+                .map(|outage| outage.message().into())
                 .next();
             return Err(Err(format!(
                 "it holds no samples for this model: {}",
@@ -176,18 +132,6 @@ impl Observer {
         }
         Ok((self.tracks.into_values().collect(), self.tally))
     }
-}
-
-fn spectrum(scored: &Scored<'_>) -> Option<Spectrum> {
-    let (detector, channels) = (&scored.mode.detector, scored.mode.detector.model().channels());
-    let mut bands = scored.tracker.explain(detector);
-    bands.retain(|part| channels[part.channel].kind == ChannelKind::Band);
-    bands.sort_by_key(|part| part.channel);
-    (!bands.is_empty()).then(|| Spectrum {
-        bands: bands.iter().map(|part| channels[part.channel].name.clone()).collect(),
-        actual: bands.iter().map(|part| part.value as f32).collect(),
-        healthy: bands.iter().map(|part| part.expected as f32).collect(),
-    })
 }
 
 impl Audience for Observer {
@@ -216,48 +160,19 @@ impl Output for Observer {
             self.failure.get_or_insert(Error::new(path, error));
         }
         let track = track(&mut self.tracks, &event.device);
-        let message = event.message.clone();
-        if event.change == Change::Model {
-            return track.accepted.push((event.time, message));
+        track.story.add(event.clone());
+        if event.change != Change::Model {
+            self.operator.iter_mut().for_each(|operator| operator.see(event));
         }
-        self.operator.iter_mut().for_each(|operator| operator.see(event));
-        if event.alarm == Kind::Data {
-            track
-                .outages
-                .last_mut()
-                .into_iter()
-                .for_each(|outage| outage.end = outage.end.or(Some(event.time)));
-            track.outages.extend(event.active.then_some(Outage {
-                start: event.time,
-                end: None,
-                message,
-            }));
-            return;
-        }
-        let alarm = (event.severity == Severity::Alarm).then_some(event.time);
-        match track.episodes.last_mut().filter(|episode| episode.end.is_none()) {
-            Some(_) if event.change == Change::Acknowledged => {}
-            Some(open) if event.active => {
-                let is_escalation = event.change == Change::Escalated;
-                open.alarm = open.alarm.or(alarm);
-                open.stages.push(Stage { time: event.time, is_escalation, message });
-            }
-            Some(open) => open.end = Some(event.time),
-            None => track.episodes.extend(event.active.then(|| Episode {
-                start: event.time,
-                alarm,
-                end: None,
-                message,
-                contributors: event.contributors.clone(),
-                spectrum: None,
-                stages: Vec::new(),
-            })),
+        if event.alarm == Kind::Condition && event.annunciates() {
+            self.calls += 1;
+            track.call = (self.calls <= CLOSE_UPS).then(|| event.id.clone());
         }
     }
 
     fn sample(&mut self, sample: &Sample<'_>) {
         self.row_was_sampled = true;
-        let room = (CHART_POINTS / self.tracks.len().max(1)).max(CHART_POINTS_AT_LEAST);
+        let devices = self.tracks.len().max(1);
         let track = track(&mut self.tracks, sample.device);
         if track.samples == 0 {
             (track.first, track.last) = (sample.time, sample.time);
@@ -272,43 +187,20 @@ impl Output for Observer {
         track.samples += 1;
         track.scored += u64::from(sample.scored.is_some());
         track.flagged += u64::from(sample.severity.is_some());
-        let began = std::mem::replace(&mut track.severity, sample.severity).is_none()
-            && sample.severity.is_some();
+        track.severity = sample.severity;
+        match track.faults.last_mut() {
+            Some([_, end]) if self.faulty && track.labels.is_in_fault() => *end = sample.time,
+            _ => track.faults.extend(self.faulty.then_some([sample.time; 2])),
+        }
         self.tally.add(&mut track.labels, sample.time, self.faulty, sample.severity.is_some());
 
-        let wanted = sample.scored.as_ref().filter(|_| self.charts || self.scores.is_some());
-        let traces = wanted.map(|scored| scored.tracker.components()).unwrap_or_default();
         if let Some((file, path)) = &mut self.scores
-            && let Err(error) = file.write(sample, &traces)
+            && let Err(error) = file.write(sample)
         {
             self.failure.get_or_insert(Error::new(path, error));
         }
-        if !self.charts {
-            return;
-        }
-        let values = wanted.map_or([f64::NAN; 6], |Scored { score, mode, .. }| {
-            let variances = &mode.detector.model().diagnostics().eigenvalues;
-            let average = |index: usize| {
-                traces
-                    .get(index)
-                    .zip(variances.get(index))
-                    .map_or(f64::NAN, |(trace, variance)| trace.mean / variance.sqrt())
-            };
-            [
-                health(score.ratio),
-                score.t2 / mode.detector.t2_limit(),
-                score.spe / mode.detector.spe_limit(),
-                average(0),
-                average(1),
-                average(2),
-            ]
-        });
-        track.timeline.add(sample.time, values.map(|value| value as f32), room);
-        if let Some((episode, scored)) =
-            track.episodes.last_mut().zip(wanted).filter(|_| began && self.spectra < SPECTRA)
-        {
-            episode.spectrum = spectrum(scored);
-            self.spectra += 1;
+        if let Some(scored) = sample.scored.as_ref().filter(|_| self.charts) {
+            track.drawing.add(sample.time, scored, track.call.take(), devices);
         }
     }
 

@@ -75,8 +75,8 @@ impl ScoreHistory {
         ComponentTrace { score: self.score(component, age), mean, deviation }
     }
 
-    pub fn traces(&self) -> Vec<ComponentTrace> {
-        (0..self.components).map(|component| self.trace(component, 0)).collect()
+    pub fn traces(&self) -> impl Iterator<Item = ComponentTrace> {
+        (0..self.components).map(|component| self.trace(component, 0))
     }
 
     /// Whether the rule holds at the newest row; `None` until there are rows enough to tell.

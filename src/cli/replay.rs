@@ -13,7 +13,7 @@ use crate::{
     detect::PressRule,
     engine::{Bound, Models, Tuning},
     history::{Options, model_file},
-    report::{backtest_page, backtest_text, comparison_text},
+    report::{Comparison, backtest_page, backtest_text},
     rows::{error_code::ErrorCode, operation::RunCondition},
     time::Length,
 };
@@ -106,17 +106,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let quiet = Outputs { accept_after: arguments.accept_after, ..Outputs::default() };
     let backtest =
         replay(watch, Outputs { scores: written[0], events: written[1], charts, ..quiet })?;
+    let compare = |other: &PathBuf| -> Result<_> {
+        let names = [&subject, other].map(|path| path.display().to_string());
+        let theirs = replay(models(other, &tuning)?, quiet)?;
+        Ok(Comparison::new([(&names[0], &backtest), (&names[1], &theirs)], &options.zone))
+    };
+    let comparison = arguments.compare.as_ref().map(compare).transpose()?;
     if let Some(path) = &arguments.report {
-        write_page(path, backtest_page(&file_name(&subject), &backtest, &options.zone))?;
+        let runs = (&backtest, comparison.as_ref());
+        write_page(path, backtest_page(&file_name(&subject), runs, &options.zone))?;
     }
-    Ok(say(match &arguments.compare {
-        Some(other) => {
-            let names = [&subject, other].map(|path| path.display().to_string());
-            let theirs = replay(models(other, &tuning)?, quiet)?;
-            comparison_text([(&names[0], &backtest), (&names[1], &theirs)], &options.zone)
-        }
-        None => backtest_text(&backtest, &options.zone),
-    })?)
+    Ok(say(comparison.map_or_else(|| backtest_text(&backtest, &options.zone), |it| it.text()))?)
 }
 
 fn models(path: &Path, tuning: &Tuning) -> Result<Watch> {

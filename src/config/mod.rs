@@ -76,7 +76,6 @@ pub fn load(path: &Path) -> Result<Config, Error> {
             monitors,
             own_prefix: setup.prefix.clone(),
             own_node: sparkplug.group.clone().zip(sparkplug.node.clone()),
-            keeps_recent: setup.http.is_some(),
             ..Plan::default()
         };
         let save_every = file.save_every.map_or(15 * MINUTE, |length| length.0);

@@ -16,7 +16,7 @@ use super::messages::ArchiveReport;
 use crate::{
     archive::{Batch, Budget, TIERS, Writer},
     engine::Kept,
-    rows::kept::Tier,
+    rows::kept::{KeptRow, Tier},
     time::Micros,
 };
 
@@ -101,6 +101,11 @@ impl Archivist {
         if batch.len() >= BATCH_BYTES {
             self.door.write(kept.tier, batch.take());
         }
+    }
+
+    /// A device's points of the fine record that are still to be written.
+    pub fn unwritten(&self, device: &str) -> Vec<KeptRow> {
+        self.batches[Tier::Fine as usize].rows_of(device, Tier::Fine)
     }
 
     fn flush(&mut self) {

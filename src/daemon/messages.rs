@@ -8,6 +8,7 @@ use crate::{
     config::{self, Config},
     engine::{Counts, Detail, ModelChange, Remembered, Snapshot, Standing},
     notify::Receiver,
+    rows::kept::KeptRow,
     time::{Length, Time},
 };
 
@@ -65,6 +66,7 @@ pub enum Asker {
 pub enum Request {
     Query(Query, oneshot::Sender<Response>),
     Detail(String, oneshot::Sender<Option<Detail>>),
+    Unwritten(String, oneshot::Sender<Vec<KeptRow>>),
     Metrics(oneshot::Sender<Metrics>),
     /// A command that came through the broker, for a device.
     Remote(String, Command),

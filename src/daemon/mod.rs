@@ -151,10 +151,11 @@ impl Daemon {
             .name("publisher".into())
             .spawn(|| mqtt::block_on(publisher::run(opened.store, wiring)))?;
         if let Some((listener, http)) = http.zip(setup.http.clone()) {
-            let requests = requests.clone();
+            let (requests, config) = (requests.clone(), std::path::absolute(&config_path)?);
+            let site = (http, web::Paths { state_dir: setup.state_dir.clone(), config });
             thread::Builder::new()
                 .name("web".into())
-                .spawn(|| mqtt::block_on(web::serve(listener, http, requests)))?;
+                .spawn(|| mqtt::block_on(web::serve(listener, site, requests)))?;
         }
 
         let shared = Rc::new(Shared {

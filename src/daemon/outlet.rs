@@ -71,7 +71,8 @@ impl Output for Outlet {
 
     fn sample(&mut self, sample: &Sample<'_>) {
         let Some(scored) = sample.scored.as_ref().filter(|scored| scored.due) else { return };
-        let (traces, detector) = (scored.tracker.components(), &scored.mode.detector);
+        let (traces, detector) =
+            (scored.tracker.components().collect::<Vec<_>>(), &scored.mode.detector);
         let list = |part: fn(&ComponentTrace) -> f64| {
             traces.iter().map(|trace| part(trace) as f32).collect()
         };

@@ -42,12 +42,18 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// The channels that are known in the row just scored, each with its value and the expected one.
-    pub fn readings(&self, detector: &Detector) -> impl Iterator<Item = (usize, [f64; 2])> {
+    /// The channels that are known in the row just scored, each with its value, the expected one, and
+    /// three of its deviations. Nothing is expected of context.
+    pub fn readings(&self, detector: &Detector) -> impl Iterator<Item = (usize, [f64; 3])> {
         let (row, channels) = (&self.row, detector.model.expectation.channels.iter().enumerate());
         channels.filter(|(at, _)| row.known.as_flattened()[*at] > 0.0).map(|(at, channel)| {
-            let levels = [&row.levels, &row.residuals.expected].map(|it| it.as_flattened()[at]);
-            (at, levels.map(|level| channel.scale.reading(level)))
+            let [level, expected, deviation] =
+                [&row.levels, &row.residuals.expected, &row.residuals.deviations]
+                    .map(|it| it.as_flattened()[at]);
+            let expected = if channel.role == Role::Context { f32::NAN } else { expected };
+            let [value, expected, high] =
+                [level, expected, expected + 3.0 * deviation].map(|it| channel.scale.reading(it));
+            (at, [value, expected, high - expected])
         })
     }
 }
@@ -263,7 +269,7 @@ impl Tracker {
     }
 
     /// Every kept component at the latest scored row.
-    pub fn components(&self) -> Vec<ComponentTrace> {
+    pub fn components(&self) -> impl Iterator<Item = ComponentTrace> {
         self.scores.traces()
     }
 

@@ -44,7 +44,6 @@ pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<String>, context: &mu
     };
     let strays = context.shared.book.events().filter(is_stray).map(|event| event.device.clone());
     strays.collect::<Vec<_>>().iter().for_each(|name| context.forget(name, None));
-    context.shared.keeps_recent = plan.keeps_recent;
     context.shared.learning_room = plan.learning_values;
     context.wake_at(steady);
 }

@@ -111,8 +111,10 @@ pub fn outside_context(mode: &Mode, tracker: &Tracker) -> (String, Vec<String>) 
 
 /// Of the named components, the one that is furthest out.
 fn leading_component(profile: &Profile, mode: &Mode, tracker: &Tracker) -> Option<Component> {
-    let (variances, traces) =
-        (&mode.detector.model().diagnostics().eigenvalues, tracker.components());
+    let (variances, traces) = (
+        &mode.detector.model().diagnostics().eigenvalues,
+        tracker.components().collect::<Vec<_>>(),
+    );
     let deviations = |number: usize| {
         Some(traces.get(number - 1)?.mean.abs() / variances.get(number - 1)?.sqrt())
     };

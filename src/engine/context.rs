@@ -20,7 +20,6 @@ pub struct Shared {
     pub picked: Vec<f64>,
     /// A frame's values without its error codes.
     pub masked: Vec<f64>,
-    pub keeps_recent: bool,
     pub own_models: HashMap<String, OwnModel>,
     /// The values that the archive has room for: for all the devices that learn, and for each.
     pub learning_room: usize,
@@ -37,7 +36,6 @@ impl Shared {
             scratch: Scratch::default(),
             picked: Vec::new(),
             masked: Vec::new(),
-            keeps_recent: false,
             own_models: HashMap::new(),
             learning_room: 0,
             learning_values: 0,

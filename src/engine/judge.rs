@@ -1,6 +1,6 @@
 //! From one device's frames to scores and events.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     Mode, Profile, Sample, Scored, blame,
@@ -8,7 +8,6 @@ use super::{
     context::Context,
     keeper::Keeper,
     quality::{Quality, Unjudged},
-    snapshot::Point,
 };
 use crate::{
     alarm::{Book, Kind},
@@ -21,8 +20,6 @@ use crate::{
 };
 
 const RUN_CHANNEL_STALE: Micros = 600 * SECOND;
-const RECENT_POINTS: usize = 120;
-const RECENT_SPACING: Micros = SECOND / 4;
 
 pub struct Judge {
     pub name: Arc<str>,
@@ -34,7 +31,6 @@ pub struct Judge {
     pub phase: Phase,
     pub time: Option<Time>,
     pub score: Option<Score>,
-    pub recent: VecDeque<Point>,
     /// Set by every frame with a new time, for whoever watches that they keep coming.
     pub has_new_row: bool,
     /// The time of the first row since the run channel last reported, and the count of such rows.
@@ -43,7 +39,6 @@ pub struct Judge {
     /// The mode of the last frame, if it reached a tracker.
     current: Option<usize>,
     next_scores: Micros,
-    next_point: Micros,
 }
 
 impl Judge {
@@ -58,13 +53,11 @@ impl Judge {
             phase: Phase::Unknown,
             time: None,
             score: None,
-            recent: VecDeque::new(),
             has_new_row: false,
             run_unreported: None,
             gate: Gate::default(),
             current: None,
             next_scores: Micros::MIN,
-            next_point: Micros::MIN,
         }
     }
 
@@ -182,12 +175,9 @@ impl Judge {
             None => &frame.values[..mode.detector.model().channels().len()],
         };
         let score = tracker.step(&mode.detector, &mut shared.scratch, sample)?;
-        self.keeper.note_score(
-            (&self.profile, mode),
-            (frame.time, score),
-            &shared.scratch,
-            context.out,
-        );
+        let (scratch, format) = (&shared.scratch, &self.profile.format);
+        let scored = Scored { score, mode, tracker, scratch, format, due: false };
+        self.keeper.note_score(frame.time, &scored, context.out);
         self.quality.set_frozen(score.frozen, || {
             tracker.frozen(&mode.detector).into_iter().map(|it| mode.slot(it)).collect()
         });
@@ -205,14 +195,11 @@ impl Judge {
     fn report(&mut self, time: Time, context: &mut Context<'_>) {
         let (steady, mut due) = (context.now.steady, false);
         match self.score {
-            Some(score) => {
+            Some(_) => {
                 context.shared.counts.scored += 1;
                 due = steady >= self.next_scores || self.scores_every == 0;
                 if due {
                     self.next_scores = steady + self.scores_every;
-                }
-                if context.shared.keeps_recent {
-                    self.remember(Point::new(time, score), steady);
                 }
             }
             None => context.shared.counts.unscored += 1,
@@ -221,22 +208,11 @@ impl Judge {
             score,
             mode,
             tracker,
+            scratch: &context.shared.scratch,
+            format: &self.profile.format,
             due,
         });
         let severity = self.condition.severity;
         context.out.sample(&Sample { device: &self.name, time, scored, severity });
-    }
-
-    fn remember(&mut self, point: Point, steady: Micros) {
-        match self.recent.back_mut() {
-            Some(last) if steady < self.next_point => last.absorb(point),
-            _ => {
-                if self.recent.len() == RECENT_POINTS {
-                    self.recent.pop_front();
-                }
-                self.recent.push_back(point);
-                self.next_point = steady + self.scores_every.max(RECENT_SPACING);
-            }
-        }
     }
 }

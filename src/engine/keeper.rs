@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Kept, Mode, Output, Profile, health};
+use super::{Kept, Output, Point, Scored};
 use crate::{
-    detect::{Score, Scratch},
+    detect::Score,
     names::stable_hash,
     rows::{
         align::Frame,
         kept::{RowFormat, Tier},
     },
-    time::{MINUTE, Micros, Time},
+    time::{MINUTE, Micros, SECOND, Time},
 };
 
 /// Rows that are kept on each side of a call.
 pub const EPISODE_ROWS: usize = 1000;
 /// A learning device that has too many rows keeps stretches of this many.
 const STRETCH_ROWS: u64 = 512;
-/// Each point of the long record stands for this long, and is the mean of at most so many rows.
-const POINT: Micros = 15 * MINUTE;
-const ROWS_A_POINT: i64 = 32;
+/// What a point of the fine record, and one of the long record, stands for.
+pub const FINE_STEP: Micros = 15 * SECOND;
+pub const LONG_STEP: Micros = 15 * MINUTE;
 
 pub struct Keeper {
     device: u64,
@@ -30,14 +30,9 @@ pub struct Keeper {
     kept: u64,
     is_keeping: bool,
     next_look: Time,
-    highest_ratio: f64,
-    point: Option<Box<Point>>,
-}
-
-struct Point {
-    start: Time,
-    /// For each slot: the rows, and the sums of the values and of the expected ones.
-    sums: Vec<[f64; 3]>,
+    /// The ratio, T² and SPE since the last look.
+    highest: [f32; 3],
+    long: Option<Box<Point>>,
 }
 
 impl Keeper {
@@ -50,8 +45,8 @@ impl Keeper {
             kept: 0,
             is_keeping: false,
             next_look: Time(Micros::MIN / 2),
-            highest_ratio: 0.0,
-            point: None,
+            highest: [0.0; 3],
+            long: None,
         }
     }
 
@@ -85,48 +80,42 @@ impl Keeper {
         self.episode_rows = EPISODE_ROWS;
     }
 
-    /// Takes a scored row into the long record.
+    /// Takes a scored row into the fine and the long record.
     #[inline(always)]
-    pub fn note_score(
-        &mut self,
-        (profile, mode): (&Profile, &Mode),
-        (time, score): (Time, Score),
-        scratch: &Scratch,
-        out: &mut dyn Output,
-    ) {
-        if !(-POINT..0).contains(&(time - self.next_look)) {
-            self.look(profile, mode, time, scratch, out);
+    pub fn note_score(&mut self, time: Time, scored: &Scored<'_>, out: &mut dyn Output) {
+        let Score { ratio, t2, spe, is_call, .. } = scored.score;
+        for (highest, value) in self.highest.iter_mut().zip([ratio, t2, spe]) {
+            *highest = highest.max(value as f32);
         }
-        self.highest_ratio = self.highest_ratio.max(score.ratio);
+        if is_call || !(-FINE_STEP..0).contains(&(time - self.next_look)) {
+            self.look(time, scored, out);
+        }
     }
 
-    fn look(
-        &mut self,
-        profile: &Profile,
-        mode: &Mode,
-        time: Time,
-        scratch: &Scratch,
-        out: &mut dyn Output,
-    ) {
-        self.next_look = time + POINT / ROWS_A_POINT;
-        if self.point.as_ref().is_some_and(|point| !(0..POINT).contains(&(time - point.start))) {
-            self.finish(&profile.format, out);
-        }
-        let sums = || vec![[0.0; 3]; profile.inputs.names.len()];
-        let point = self.point.get_or_insert_with(|| Box::new(Point { start: time, sums: sums() }));
-        for (channel, [value, expected]) in scratch.readings(&mode.detector) {
-            let [rows, values, expecteds] = &mut point.sums[mode.slot(channel)];
-            (*rows, *values, *expecteds) = (*rows + 1.0, *values + value, *expecteds + expected);
+    fn look(&mut self, time: Time, scored: &Scored<'_>, out: &mut dyn Output) {
+        self.next_look = time + FINE_STEP;
+        let [ratio, t2, spe] = std::mem::take(&mut self.highest).map(f64::from);
+        let point =
+            Point::of(time, &Scored { score: Score { ratio, t2, spe, ..scored.score }, ..*scored });
+        self.write(Tier::Fine, scored.format, &point, out);
+        match self.long.as_mut().filter(|long| (0..LONG_STEP).contains(&(time - long.span[0]))) {
+            Some(long) => long.absorb(&point),
+            None => {
+                self.finish(scored.format, out);
+                self.long = Some(Box::new(point));
+            }
         }
     }
 
     /// Lets go of the point that it is making.
     pub fn finish(&mut self, format: &Arc<RowFormat>, out: &mut dyn Output) {
-        let Some(point) = self.point.take() else { return };
-        let means = |part: usize| point.sums.iter().map(move |sums| sums[part] / sums[0]);
-        let lowest = health(std::mem::take(&mut self.highest_ratio));
-        let values: Vec<f64> = means(1).chain(means(2)).chain([lowest]).collect();
-        let row = Frame { time: point.start, after_gap: false, values: &values };
-        out.keep(Kept { tier: Tier::Long, device: self.device, format, row, mode_text: "" });
+        if let Some(long) = self.long.take() {
+            self.write(Tier::Long, format, &long, out);
+        }
+    }
+
+    fn write(&self, tier: Tier, format: &Arc<RowFormat>, point: &Point, out: &mut dyn Output) {
+        let row = Frame { time: point.span[0], after_gap: false, values: &point.values };
+        out.keep(Kept { tier, device: self.device, format, row, mode_text: "" });
     }
 }

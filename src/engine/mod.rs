@@ -16,6 +16,7 @@ mod learning;
 mod output;
 mod pipeline;
 mod plan;
+mod point;
 mod profile;
 mod quality;
 mod reception;
@@ -27,12 +28,13 @@ use std::collections::BTreeSet;
 
 pub use bounds::Bound;
 pub use device::Remembered;
-pub use keeper::EPISODE_ROWS;
+pub use keeper::{EPISODE_ROWS, FINE_STEP, LONG_STEP};
 pub use learning::Course;
 pub use output::{Counts, Kept, Loss, Output, Sample, Scored, health};
 pub use plan::{Models, Monitor, Plan};
+pub use point::{LEVELS, Point, STATISTICS};
 pub use profile::{Mode, Profile, Tuning};
-pub use snapshot::{Detail, DeviceStatus, Point, Snapshot, Standing, View};
+pub use snapshot::{Detail, DeviceStatus, Snapshot, Standing, View};
 pub use upkeep::{ModelChange, OwnModel, Upkeep};
 
 use context::{Context, Shared};

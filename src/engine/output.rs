@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{Mode, Remembered};
 use crate::{
     alarm::Record,
-    detect::{Score, Severity, Tracker},
+    detect::{Score, Scratch, Severity, Tracker},
     rows::{
         align::Frame,
         kept::{RowFormat, Tier},
@@ -62,6 +62,8 @@ pub struct Scored<'a> {
     pub score: Score,
     pub mode: &'a Mode,
     pub tracker: &'a Tracker,
+    pub scratch: &'a Scratch,
+    pub format: &'a Arc<RowFormat>,
     /// Whether the monitor's `scores_every` has passed.
     pub due: bool,
 }

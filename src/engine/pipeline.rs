@@ -56,7 +56,6 @@ impl Pipeline {
             judge.condition.recall(self.judge.condition.memories());
         }
         self.judge.keeper.finish(&old.format, context.out);
-        judge.recent = std::mem::take(&mut self.judge.recent);
         if same_frames {
             return Self { judge, ..self };
         }

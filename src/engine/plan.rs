@@ -62,8 +62,6 @@ pub struct Plan {
     /// The topic prefix, and the Sparkplug group and node, of our own output, which is never input.
     pub own_prefix: String,
     pub own_node: Option<(String, String)>,
-    /// Whether devices keep their recent scores, for the live page.
-    pub keeps_recent: bool,
     /// The values that the archive has room for, for all the devices that learn.
     pub learning_values: usize,
     /// Those in force when the engine starts.

@@ -5,40 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::{Monitor, SYSTEM_MARK, blame, coverage, device::Device, fleet::Fleet, health};
 use crate::{
     alarm::{Book, Contributor, Event, Kind, State},
-    detect::{Score, Severity},
+    detect::Severity,
+    names::natural_order,
     rows::operation::Phase,
-    time::{SECOND, Time},
+    time::Time,
 };
-
-/// The worst of a device's scores over a short stretch.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Point {
-    /// Epoch seconds.
-    pub time: u32,
-    pub health: f32,
-    pub t2: f32,
-    pub spe: f32,
-}
-
-impl Point {
-    pub(super) fn new(time: Time, score: Score) -> Self {
-        Self {
-            time: (time.0 / SECOND) as u32,
-            health: health(score.ratio) as f32,
-            t2: score.t2 as f32,
-            spe: score.spe as f32,
-        }
-    }
-
-    pub(super) fn absorb(&mut self, later: Self) {
-        *self = Self {
-            time: later.time,
-            health: self.health.min(later.health),
-            t2: self.t2.max(later.t2),
-            spe: self.spe.max(later.spe),
-        };
-    }
-}
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,6 +46,9 @@ impl Standing {
 pub struct DeviceStatus {
     pub name: String,
     pub standing: Standing,
+    /// Whether its messages are coming.
+    #[serde(default)]
+    pub heard: bool,
     pub health: Option<f64>,
     /// Of its last sample.
     pub time: Option<Time>,
@@ -99,8 +73,7 @@ pub struct Snapshot {
 pub struct Detail {
     #[serde(flatten)]
     pub status: DeviceStatus,
-    pub recent: Vec<Point>,
-    pub limits: Option<[f64; 2]>,
+    /// At its last sample, unless that is old.
     pub contributors: Vec<Contributor>,
 }
 
@@ -117,13 +90,12 @@ impl View<'_> {
         let mut devices: Vec<DeviceStatus> =
             self.listed().map(|device| self.status(device)).collect();
         // Healthy devices go by name, so that a list of them holds still.
-        let urgency = |status: &DeviceStatus| {
-            (
-                status.standing,
-                !status.alarms.iter().any(|event| event.state == State::Unacknowledged),
-            )
-        };
-        devices.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.name.cmp(&b.name)));
+        devices.sort_by_cached_key(|status| {
+            let lacks = |state| status.alarms.iter().all(|event| event.state != state);
+            let is_calm = status.standing > Standing::BadData;
+            let attention = (is_calm, is_calm && lacks(State::Returned), status.standing);
+            (attention, lacks(State::Unacknowledged), natural_order(&status.name))
+        });
         let system = self
             .book
             .events()
@@ -146,12 +118,11 @@ impl View<'_> {
     pub fn detail(&self, name: &str) -> Option<Detail> {
         let device = &self.fleet.devices[self.fleet.find(name)?];
         let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        let tracking =
-            judge.filter(|judge| judge.score.is_some()).and_then(|judge| judge.tracking());
+        let tracking = judge
+            .filter(|it| it.score.is_some() && self.is_heard(device))
+            .and_then(|judge| judge.tracking());
         Some(Detail {
             status: self.status(device),
-            recent: judge.iter().flat_map(|judge| &judge.recent).copied().collect(),
-            limits: tracking.map(|(mode, _)| [mode.detector.t2_limit(), mode.detector.spe_limit()]),
             contributors: tracking
                 .map(|(mode, tracker)| blame::contributors(mode, &tracker.explain(&mode.detector)))
                 .unwrap_or_default(),
@@ -194,6 +165,7 @@ impl View<'_> {
             learning: device.learning.as_ref().zip(course).map(|(it, course)| it.share(course)),
             name: device.name.to_string(),
             standing: self.standing(device),
+            heard: self.is_heard(device),
             health: judge
                 .and_then(|judge| judge.score)
                 .filter(|_| self.is_heard(device))

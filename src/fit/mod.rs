@@ -62,7 +62,7 @@ pub fn fit(data: &TrainingData, options: &FitOptions) -> Result<Model, FitError>
 
     let Fitted { pca, expectation, limits, unseen } = fitted;
     let names: Vec<&str> = prepared.channels.iter().map(|channel| channel.name.as_str()).collect();
-    diagnostics.outlying = outliers.worst;
+    (diagnostics.outlying, diagnostics.sought_outlying) = (outliers.worst, outliers.were_sought);
     diagnostics.duplicates = describe::duplicates(&names, &pca.correlation);
     diagnostics.unseen = unseen.map(|it| describe::unseen(&runs, &it)).unwrap_or_default();
     describe::components(prepared.signals(), &runs, &pca, &mut diagnostics);

@@ -98,6 +98,9 @@ pub(super) fn merge(
     if all.is_empty() {
         return Err(failed(notes.pop().unwrap_or_default()));
     }
+    notes.extend(
+        options.window.excluded.iter().map(|[from, to]| format!("Excluded: {from} to {to}.")),
+    );
     notes.push(super::account::of_rows(&all, &timing));
     Ok(History { series: all, timing, notes })
 }

@@ -27,6 +27,8 @@ pub struct Diagnostics {
     pub scatter: Vec<[f32; 2]>,
     /// The worst stretches of training rows, in time order.
     pub outlying: Vec<Range<usize>>,
+    #[serde(default)]
+    pub sought_outlying: bool,
     /// Pairs of channels that say the same, with their correlation.
     pub duplicates: Vec<(String, String, f64)>,
     /// The statistics on rows left out of the fit, thinned to their peaks.

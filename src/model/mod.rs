@@ -76,19 +76,23 @@ impl Model {
         loadings[lag * self.channels.len() + channel].into()
     }
 
-    /// The channels that explain a component (from 0), strongest first: those that load above
-    /// 0.3, or else the top few. A channel's loading is its length over all lags, with the sign
-    /// of the largest.
+    /// What a rise of each channel does to a component's score (from 0), and whether that lasts. It
+    /// does not for a component whose lags cancel: that one sees only the change from row to row.
+    pub fn effects(&self, component: usize) -> (Vec<f64>, bool) {
+        let (channels, lags) = (0..self.channels.len(), self.lags() + 1);
+        let sum = |channel| (0..lags).map(|lag| self.loading(component, lag, channel)).sum::<f64>();
+        let lasting: Vec<f64> = channels.clone().map(|it| sum(it) / (lags as f64).sqrt()).collect();
+        match lasting.iter().map(|it| it * it).sum::<f64>() >= 0.5 {
+            true => (lasting, true),
+            false => (channels.map(|channel| self.loading(component, 0, channel)).collect(), false),
+        }
+    }
+
+    /// The channels that explain a component, strongest first: those with an effect above 0.3, or else the top few.
     pub fn leading_channels(&self, component: usize) -> Vec<(usize, f64)> {
         const STRONG: f64 = 0.3;
         const FEW: usize = 5;
-        let over_lags = |channel| {
-            let loadings = (0..=self.lags()).map(|lag| self.loading(component, lag, channel));
-            let length = loadings.clone().map(|loading| loading * loading).sum::<f64>().sqrt();
-            let largest = loadings.max_by(|a, b| a.abs().total_cmp(&b.abs()));
-            (channel, length.copysign(largest.unwrap_or(0.0)))
-        };
-        let mut leading: Vec<_> = (0..self.channels.len()).map(over_lags).collect();
+        let mut leading: Vec<_> = self.effects(component).0.into_iter().enumerate().collect();
         leading.retain(|(_, loading)| *loading != 0.0);
         leading.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         let strong = leading.iter().filter(|(_, loading)| loading.abs() > STRONG).count();

@@ -1,60 +1,60 @@
-//! A backtest in words, as a page, and beside another.
+//! A backtest in words, and as a page.
+
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use askama::Template;
 use jiff::tz::TimeZone;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{assets, chart_time, embedded, local, percent, rounded, zone_name};
+use super::{Comparison, assets, embedded, local, percent, zone_id, zone_name};
 use crate::{
-    alarm::Contributor,
-    backtest::{Backtest, Episode, Stage, Track},
-    names::{count, figure},
+    alarm::{Change, Kind},
+    backtest::{Backtest, CLOSE_UPS, Track},
+    names::{count, figure, natural_order},
+    past::{Episode, Shape, Story, Trend},
     time::{DAY, Length, Time},
 };
 
-const EPISODES_PRINTED: usize = 20;
+pub(super) const EPISODES_PRINTED: usize = 20;
 const OUTAGES_PRINTED: usize = 5;
 const DEVICES_SHOWN: usize = 50;
-const EPISODES_SHOWN: usize = 200;
 
-fn lasted(start: Time, end: Option<Time>, track: &Track) -> String {
-    match end {
-        Some(end) => format!("for {}", Length(end - start)),
-        None => format!("for the last {}", Length((track.last - start).max(0))),
+fn lasted(episode: &Episode, track: &Track) -> String {
+    match episode.end {
+        Some(end) => format!("for {}", Length(end - episode.start)),
+        None => format!("for the last {}", Length((track.last - episode.start).max(0))),
     }
 }
 
-impl Episode {
-    fn severity(&self) -> &'static str {
-        if self.alarm.is_some() { "alarm" } else { "warning" }
-    }
+pub(super) fn course(episode: &Episode, track: &Track) -> String {
+    let severity = match episode.alarm.map(|alarm| alarm - episode.start) {
+        Some(wait @ 1..) => format!("a warning, and after {} an alarm", Length(wait)),
+        Some(_) => "alarm".into(),
+        None => "warning".into(),
+    };
+    format!("{} ({severity})", lasted(episode, track))
+}
 
-    /// A warning that becomes an alarm counts once.
-    fn calls(&self) -> usize {
-        1 + self.stages.iter().filter(|stage| !stage.is_escalation).count()
-    }
+pub(super) fn more(all: usize, shown: usize) -> Option<String> {
+    (all > shown).then(|| format!("  and {} more; --events lists all", all - shown))
+}
 
-    fn course(&self, track: &Track) -> String {
-        let lasted = lasted(self.start, self.end, track);
-        match self.alarm.filter(|alarm| *alarm > self.start) {
-            Some(alarm) => {
-                format!("{lasted} (a warning, and after {} an alarm)", Length(alarm - self.start))
-            }
-            None => format!("{lasted} ({})", self.severity()),
+/// The class and the words of a device's badge, and its worst episode.
+fn headline(track: &Track, zone: &TimeZone) -> (&'static str, String, String) {
+    let conditions = || track.story.of(Kind::Condition);
+    let alarms = || conditions().filter(|it| it.alarm.is_some());
+    let (class, mark, noun, episodes): (_, _, _, Vec<&Episode>) = match () {
+        () if alarms().next().is_some() => ("alarm", "■", "alarm", alarms().collect()),
+        () if conditions().next().is_some() => ("warning", "▲", "warning", conditions().collect()),
+        () => ("data", "◆", "data fault", track.story.of(Kind::Data).collect()),
+    };
+    match episodes.first() {
+        Some(first) => {
+            let told = format!("{}: {}", local(first.start, zone), first.message());
+            (class, format!("{mark} {}", count(episodes.len(), noun)), told)
         }
+        None => ("", "quiet".into(), String::new()),
     }
-}
-
-impl Stage {
-    fn told(&self, zone: &TimeZone) -> String {
-        let what = if self.is_escalation { "became an alarm" } else { "called again" };
-        format!("{}  {what}: {}", local(self.time, zone), self.message)
-    }
-}
-
-fn values(part: &Contributor) -> [String; 3] {
-    let show = |value: Option<f64>| value.map_or("-".into(), |value| figure(value, 5));
-    [percent(part.share), show(part.value), show(part.expected)]
 }
 
 fn extent(track: &Track, zone: &TimeZone) -> String {
@@ -68,25 +68,23 @@ fn extent(track: &Track, zone: &TimeZone) -> String {
 }
 
 /// The figures that sum a backtest up, each with its name.
-fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
+pub(super) fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
     let total = |part: fn(&Track) -> u64| backtest.tracks.iter().map(part).sum::<u64>();
-    let episodes = || backtest.tracks.iter().flat_map(|track| &track.episodes);
-    let alarms = episodes().filter(|episode| episode.alarm.is_some()).count();
+    let episodes = backtest.episodes().count();
+    let alarms = backtest.episodes().filter(|(_, episode)| episode.alarm.is_some()).count();
     let days = total(|track| track.watched as u64) as f64 / DAY as f64;
+    let flagged = total(|track| track.flagged) as f64 / total(|track| track.samples) as f64;
     let mut figures = vec![
         ("alarms", alarms.to_string()),
-        ("warnings that stayed warnings", (episodes().count() - alarms).to_string()),
+        ("warnings that stayed warnings", (episodes - alarms).to_string()),
         (
             "both, per machine and day",
-            if days > 0.0 { figure(episodes().count() as f64 / days, 2) } else { "-".into() },
+            if days > 0.0 { figure(episodes as f64 / days, 2) } else { "-".into() },
         ),
-        (
-            "samples flagged",
-            percent(total(|track| track.flagged) as f64 / total(|track| track.samples) as f64),
-        ),
-        ("data alarms", total(|track| track.outages.len() as u64).to_string()),
+        ("samples flagged", percent(flagged)),
+        ("data alarms", total(|track| track.story.of(Kind::Data).count() as u64).to_string()),
     ];
-    if let accepted @ 1.. = total(|track| track.accepted.len() as u64) {
+    if let accepted @ 1.. = total(|track| track.story.models.len() as u64) {
         figures.push(("states accepted", accepted.to_string()));
     }
     if let Some(tally) = &backtest.tally {
@@ -106,17 +104,17 @@ fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
 }
 
 fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
-    let episodes = backtest
-        .tracks
-        .iter()
-        .flat_map(|track| track.episodes.iter().map(move |episode| (track, episode)));
-    match episodes.clone().min_by_key(|(_, episode)| episode.start) {
+    match backtest.episodes().min_by_key(|(_, episode)| episode.start) {
         None if backtest.tracks.iter().all(|track| track.scored == 0) => {
             "No sample could be scored, so this says nothing about the machine.".into()
         }
         None => "Operators would have had no warning and no alarm about the machine.".into(),
         Some((track, first)) => {
-            let times = count(episodes.map(|(_, episode)| episode.calls()).sum(), "time");
+            // A warning that becomes an alarm counts once.
+            let calls = |it: &Episode| {
+                1 + it.later_calls().filter(|it| it.change == Change::Updated).count()
+            };
+            let times = count(backtest.episodes().map(|(_, it)| calls(it)).sum(), "time");
             format!(
                 "Operators would have been called {times}, first for {} at {}.",
                 track.device,
@@ -126,47 +124,49 @@ fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
     }
 }
 
-/// Those with the most to show come first.
+/// Alarms come before warnings, and those before faults of the data.
 fn worst_first(backtest: &Backtest) -> Vec<&Track> {
     let mut tracks: Vec<&Track> = backtest.tracks.iter().collect();
-    tracks.sort_by_key(|track| std::cmp::Reverse((track.flagged, track.outages.len())));
-    tracks.truncate(DEVICES_SHOWN);
+    tracks.sort_by_cached_key(|Track { story, flagged, device, .. }| {
+        let has_alarm = story.episodes.iter().any(|episode| episode.alarm.is_some());
+        (Reverse((has_alarm, *flagged, story.episodes.len())), natural_order(device))
+    });
     tracks
 }
 
 pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     let mut lines = vec![verdict(backtest, zone)];
     lines.extend(backtest.notes.iter().cloned());
-    let more = |all: usize, shown: usize| {
-        (all > shown).then(|| format!("  and {} more; --events lists all", all - shown))
-    };
-    for track in worst_first(backtest) {
+    for track in worst_first(backtest).into_iter().take(DEVICES_SHOWN) {
         lines.push(if track.samples == 0 {
             format!("\n{}", track.device)
         } else {
             format!("\n{}: {}", track.device, extent(track, zone))
         });
-        for episode in track.episodes.iter().take(EPISODES_PRINTED) {
-            lines.push(format!(
-                "  {}  {}: {}",
-                local(episode.start, zone),
-                episode.course(track),
-                episode.message
-            ));
-            let stages = episode.stages.iter().take(EPISODES_PRINTED);
-            lines.extend(stages.map(|stage| format!("    {}", stage.told(zone))));
-            lines.extend(more(episode.stages.len(), EPISODES_PRINTED));
+        let [episodes, outages] = [Kind::Condition, Kind::Data].map(|kind| track.story.of(kind));
+        for episode in episodes.clone().take(EPISODES_PRINTED) {
+            let start = local(episode.start, zone);
+            lines.push(format!("  {start}  {}: {}", course(episode, track), episode.message()));
+            lines.extend(episode.later_calls().take(EPISODES_PRINTED).map(|call| {
+                let what = if call.change == Change::Escalated {
+                    "became an alarm"
+                } else {
+                    "called again"
+                };
+                format!("    {}  {what}: {}", local(call.time, zone), call.message)
+            }));
+            lines.extend(more(episode.later_calls().count(), EPISODES_PRINTED));
         }
-        lines.extend(more(track.episodes.len(), EPISODES_PRINTED));
-        for outage in track.outages.iter().take(OUTAGES_PRINTED) {
+        lines.extend(more(episodes.count(), EPISODES_PRINTED));
+        for outage in outages.clone().take(OUTAGES_PRINTED) {
+            let start = local(outage.start, zone);
             lines.push(format!(
-                "  {}  data fault {}: {}",
-                local(outage.start, zone),
-                lasted(outage.start, outage.end, track),
-                outage.message
+                "  {start}  data fault {}: {}",
+                lasted(outage, track),
+                outage.message()
             ));
         }
-        lines.extend(more(track.outages.len(), OUTAGES_PRINTED));
+        lines.extend(more(outages.count(), OUTAGES_PRINTED));
     }
     lines.extend(more(backtest.tracks.len(), DEVICES_SHOWN));
     lines.push(String::new());
@@ -175,88 +175,40 @@ pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     crate::names::text(&lines)
 }
 
-/// Two models' backtests of one history, side by side.
-pub fn comparison_text(runs: [(&str, &Backtest); 2], zone: &TimeZone) -> String {
-    let column = |(name, backtest): (&str, &Backtest)| {
-        let first = backtest
-            .tracks
-            .iter()
-            .flat_map(|track| &track.episodes)
-            .map(|episode| episode.start)
-            .min();
-        let mut column = vec![
-            ("", name.to_string()),
-            ("first call", first.map_or("-".into(), |first| local(first, zone))),
-        ];
-        column.extend(figures(backtest));
-        column
-    };
-    let [left, right] = runs.map(column);
-    let width = left.iter().map(|(_, value)| value.len()).max().unwrap_or(0);
-    let mut lines: Vec<String> = left
-        .iter()
-        .zip(&right)
-        .map(|((name, left), (_, right))| format!("{name:30} {left:width$}   {right}"))
-        .collect();
-    for [(name, own), (_, other)] in [runs, [runs[1], runs[0]]] {
-        let overlaps = |a: &Episode, b: &Episode| {
-            a.end.is_none_or(|end| end > b.start) && b.end.is_none_or(|end| end > a.start)
-        };
-        let unmatched = own.tracks.iter().flat_map(|track| {
-            let theirs = other
-                .tracks
-                .iter()
-                .find(|theirs| theirs.device == track.device)
-                .map_or(&[][..], |theirs| &theirs.episodes);
-            track
-                .episodes
-                .iter()
-                .filter(move |episode| !theirs.iter().any(|their| overlaps(episode, their)))
-                .map(move |episode| (track, episode))
-        });
-        for (index, (track, episode)) in unmatched.take(EPISODES_PRINTED).enumerate() {
-            lines.extend((index == 0).then(|| format!("\nOnly with {name}:")));
-            lines.push(format!(
-                "  {}  {} {}: {}",
-                local(episode.start, zone),
-                track.device,
-                episode.course(track),
-                episode.message
-            ));
-        }
-    }
-    crate::names::text(&lines)
-}
-
 #[derive(Template)]
 #[template(path = "backtest.html")]
 struct Page<'a> {
     name: &'a str,
     backtest: &'a Backtest,
+    comparison: Option<&'a Comparison>,
     tracks: Vec<&'a Track>,
     zone: &'a TimeZone,
     data: String,
 }
 
-pub fn backtest_page(name: &str, backtest: &Backtest, zone: &TimeZone) -> askama::Result<String> {
-    let tracks = worst_first(backtest);
-    let charts = tracks.iter().map(|track| chart_data(track, zone)).collect();
-    Page { name, backtest, tracks, zone, data: embedded(&Value::Array(charts)) }.render()
+#[derive(Serialize)]
+struct TrackData<'a> {
+    story: &'a Story,
+    trend: Option<Trend>,
+    shapes: &'a BTreeMap<String, Vec<Shape>>,
+    faults: &'a [[Time; 2]],
+    period: f64,
 }
 
-fn chart_data(track: &Track, zone: &TimeZone) -> Value {
-    let (points, at) = (&track.timeline.points, |time: Time| chart_time(time, zone));
-    // A chart needs its times in order, though clocks go back in autumn.
-    let times = points.iter().scan(f64::MIN, |latest, (time, _)| {
-        *latest = latest.max(at(*time));
-        Some(*latest)
-    });
-    let episodes = track.episodes.iter().map(|episode| {
-        json!({"start": at(episode.start), "alarm": episode.alarm.map(at), "end": at(episode.end.unwrap_or(track.last)), "spectrum": episode.spectrum})
-    });
-    json!({
-        "times": times.collect::<Vec<_>>(),
-        "series": (0..6).map(|index| points.iter().map(|(_, values)| rounded(values[index])).collect()).collect::<Vec<Vec<_>>>(),
-        "episodes": episodes.collect::<Vec<_>>(),
-    })
+pub fn backtest_page(
+    name: &str,
+    (backtest, comparison): (&Backtest, Option<&Comparison>),
+    zone: &TimeZone,
+) -> askama::Result<String> {
+    let tracks = worst_first(backtest);
+    let drawn =
+        tracks.iter().take(DEVICES_SHOWN).map(|Track { story, drawing, faults, .. }| {
+            let stages = story.episodes.iter().flat_map(|episode| &episode.stages);
+            let blamed =
+                stages.flat_map(|it| it.contributors.iter().take(3).filter(|it| it.share > 0.1));
+            let trend = drawing.trend(&blamed.map(|it| it.channel.as_str()).collect::<Vec<_>>());
+            TrackData { story, trend, shapes: &drawing.shapes, faults, period: drawing.period() }
+        });
+    let data = embedded(&drawn.collect::<Vec<_>>())?;
+    Page { name, backtest, comparison, tracks, zone, data }.render()
 }

@@ -2,10 +2,12 @@
 
 pub mod assets;
 mod backtest;
+mod comparison;
 mod overview;
 mod training;
 
-pub use backtest::{backtest_page, backtest_text, comparison_text};
+pub use backtest::{backtest_page, backtest_text};
+pub use comparison::Comparison;
 pub use overview::Overview;
 pub use training::{loadings_csv, training_page};
 
@@ -19,10 +21,18 @@ pub fn local(time: Time, zone: &TimeZone) -> String {
     zone.to_datetime(stamp).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// Seconds that a chart, which draws in UTC, will show as the user's own clock.
-fn chart_time(time: Time, zone: &TimeZone) -> f64 {
-    let stamp = Timestamp::from_microsecond(time.0).unwrap_or(Timestamp::MAX);
-    time.0 as f64 / 1e6 + f64::from(zone.to_offset(stamp).seconds())
+/// As a browser knows it. One that has no name there is shown as UTC, and says so.
+fn zone_id(zone: &TimeZone) -> String {
+    let offset = zone.to_fixed_offset().ok().map(|it| it.seconds() / 60).filter(|it| *it != 0);
+    let spelled = |minutes: i32| {
+        format!(
+            "{}{:02}:{:02}",
+            if minutes < 0 { '-' } else { '+' },
+            minutes.abs() / 60,
+            minutes.abs() % 60
+        )
+    };
+    zone.iana_name().map(String::from).or(offset.map(spelled)).unwrap_or("UTC".into())
 }
 
 fn zone_name(zone: &TimeZone) -> String {
@@ -33,14 +43,8 @@ fn zone_name(zone: &TimeZone) -> String {
 }
 
 /// JSON that cannot end the script element it stands in.
-fn embedded(data: &serde_json::Value) -> String {
-    data.to_string().replace('<', "\\u003c")
-}
-
-/// Four digits are all that a chart can show, and a third of the bytes.
-fn rounded(value: f32) -> Option<f64> {
-    let scale = 10_f64.powi(3 - f64::from(value).abs().max(1e-6).log10().floor() as i32);
-    value.is_finite().then(|| (f64::from(value) * scale).round() / scale)
+fn embedded(data: &impl serde::Serialize) -> askama::Result<String> {
+    Ok(serde_json::to_string(data).map_err(askama::Error::custom)?.replace('<', "\\u003c"))
 }
 
 fn percent(share: f64) -> String {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
@@ -46,7 +47,11 @@ pub struct ModelOverview {
     pub treated: Vec<ChannelNote>,
     pub components: Vec<Component>,
     pub channels: Vec<ChannelOverview>,
+    /// The worst ones, longest first.
     pub outlying: Vec<[Time; 2]>,
+    /// Whether any were looked for.
+    #[serde(skip)]
+    pub sought_outlying: bool,
     pub duplicates: Vec<(String, String, f64)>,
 }
 
@@ -57,6 +62,8 @@ pub struct Component {
     /// The leading channels, with their loadings.
     pub rising: Vec<(String, f64)>,
     pub falling: Vec<(String, f64)>,
+    /// Whether it follows their levels, and not only their changes.
+    pub lasting: bool,
 }
 
 #[derive(Serialize)]
@@ -84,6 +91,7 @@ impl Component {
                 share: variance / diagnostics.total_variance,
                 rising,
                 falling,
+                lasting: model.effects(index).1,
             }
         };
         diagnostics.eigenvalues.iter().take(model.components()).enumerate().map(component).collect()
@@ -108,6 +116,7 @@ impl Component {
             .filter_map(group)
             .collect::<Vec<_>>()
             .join("; ")
+            + if self.lasting { "" } else { " (just now)" }
     }
 }
 
@@ -145,7 +154,13 @@ impl ModelOverview {
             treated: diagnostics.treated.clone(),
             components: Component::all(model),
             channels: channels.collect(),
-            outlying: variant.outlying.clone(),
+            outlying: variant
+                .outlying
+                .iter()
+                .copied()
+                .sorted_by_key(|[from, to]| *from - *to)
+                .collect(),
+            sought_outlying: diagnostics.sought_outlying || !variant.outlying.is_empty(),
             duplicates: diagnostics.duplicates.clone(),
         }
     }
@@ -234,6 +249,12 @@ impl Overview {
             inputs: profile.inputs.sources(),
             models,
         }
+    }
+
+    /// The option that leaves out these rows, and its length.
+    pub fn exclusion(&self, [first, last]: &[Time; 2]) -> (String, Length) {
+        let end = *last + self.period.0;
+        (format!("--exclude {first}..{end}"), Length(end - *first))
     }
 
     pub fn text(&self, zone: &TimeZone) -> String {

@@ -2,13 +2,14 @@
 
 use askama::Template;
 use jiff::tz::TimeZone;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{assets, chart_time, embedded, local, overview::Overview, rounded, zone_name};
+use super::{assets, embedded, overview::Overview, zone_id, zone_name};
 use crate::{
     engine::{Mode, Profile},
     model::Model,
     names::spreadsheet_text,
+    past::rounded,
     trained::Variant,
 };
 
@@ -37,48 +38,58 @@ pub fn training_page(
     zone: &TimeZone,
 ) -> askama::Result<String> {
     let variants = &profile.trained.variants;
-    let charts = variants
+    let charts: Vec<_> = variants
         .iter()
         .zip(&profile.modes)
-        .map(|(variant, mode)| chart_data(variant, mode, zone))
+        .map(|(variant, mode)| chart_data(variant, mode))
         .collect();
     let heat_maps = variants.iter().map(|variant| heat_map(&variant.model)).collect();
-    Page { name, overview, heat_maps, zone, data: embedded(&Value::Array(charts)) }.render()
+    Page { name, overview, heat_maps, zone, data: embedded(&charts)? }.render()
 }
 
-fn chart_data(variant: &Variant, mode: &Mode, zone: &TimeZone) -> Value {
+#[derive(Serialize)]
+struct ChartData<'a> {
+    kept: usize,
+    eigenvalues: &'a [f64],
+    total: f64,
+    chance: &'a [f64],
+    scatter: Vec<[f32; 2]>,
+    times: Vec<f64>,
+    t2: Vec<f32>,
+    spe: Vec<f32>,
+}
+
+fn chart_data<'a>(variant: &'a Variant, Mode { detector, .. }: &Mode) -> ChartData<'a> {
     let diagnostics = variant.model.diagnostics();
     let mut unseen: Vec<_> = variant.unseen_times.iter().zip(&diagnostics.unseen).collect();
     unseen.sort_by_key(|(time, _)| **time);
-    json!({
-        "kept": variant.model.components(),
-        "eigenvalues": diagnostics.eigenvalues,
-        "total": diagnostics.total_variance,
-        "chance": diagnostics.parallel_line,
-        "scatter": diagnostics.scatter.iter().map(|point| point.map(rounded)).collect::<Vec<_>>(),
-        "times": unseen.iter().map(|(time, _)| chart_time(**time, zone)).collect::<Vec<_>>(),
-        "t2": unseen.iter().map(|(_, point)| rounded(point.t2 / mode.detector.t2_limit() as f32)).collect::<Vec<_>>(),
-        "spe": unseen.iter().map(|(_, point)| rounded(point.spe / mode.detector.spe_limit() as f32)).collect::<Vec<_>>(),
-    })
+    ChartData {
+        kept: variant.model.components(),
+        eigenvalues: &diagnostics.eigenvalues,
+        total: diagnostics.total_variance,
+        chance: &diagnostics.parallel_line,
+        scatter: diagnostics
+            .scatter
+            .iter()
+            .map(|point| point.map(|it| rounded(it.into())))
+            .collect(),
+        times: unseen.iter().map(|(time, _)| time.millis() as f64 / 1e3).collect(),
+        t2: unseen.iter().map(|(_, it)| rounded(f64::from(it.t2) / detector.t2_limit())).collect(),
+        spe: unseen
+            .iter()
+            .map(|(_, it)| rounded(f64::from(it.spe) / detector.spe_limit()))
+            .collect(),
+    }
 }
 
-/// Each channel at the lag where it weighs most, shaded against the component's largest loading.
+/// Each channel's effect, shaded against the component's largest.
 fn heat_map(model: &Model) -> Vec<HeatRow> {
-    let strongest = |component: usize, channel: usize| {
-        (0..=model.lags())
-            .map(|lag| model.loading(component, lag, channel))
-            .max_by(|a, b| a.abs().total_cmp(&b.abs()))
-            .unwrap_or(0.0)
-    };
+    let effects: Vec<Vec<f64>> =
+        (0..model.components().min(COMPONENTS_MAPPED)).map(|it| model.effects(it).0).collect();
     let channels = 0..model.channels().len();
-    let largest: Vec<f64> = (0..model.components().min(COMPONENTS_MAPPED))
-        .map(|component| {
-            channels
-                .clone()
-                .map(|channel| strongest(component, channel).abs())
-                .fold(f64::MIN_POSITIVE, f64::max)
-        })
-        .collect();
+    let largest =
+        |effects: &[f64]| effects.iter().fold(f64::MIN_POSITIVE, |most, it| it.abs().max(most));
+    let largest: Vec<f64> = effects.iter().map(|it| largest(it)).collect();
     let cell = |loading: f64, largest: f64| {
         (
             format!("{loading:+.2}"),
@@ -94,7 +105,7 @@ fn heat_map(model: &Model) -> Vec<HeatRow> {
         cells: largest
             .iter()
             .enumerate()
-            .map(|(component, largest)| cell(strongest(component, channel), *largest))
+            .map(|(component, largest)| cell(effects[component][channel], *largest))
             .collect(),
     };
     channels.map(row).collect()

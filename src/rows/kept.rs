@@ -94,6 +94,14 @@ pub enum Tier {
     Learning,
     /// The rows before and after each call.
     Episodes,
-    /// Means over a while: each channel's value, then each one's expected value, then the lowest health.
+    /// A point for every quarter of an hour, with what was expected and the worst statistics.
     Long,
+    /// The same for every few seconds, and for each call.
+    Fine,
+}
+
+impl Tier {
+    pub fn holds_points(self) -> bool {
+        matches!(self, Self::Long | Self::Fine)
+    }
 }

@@ -73,6 +73,9 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
     let history = History { series: &series, firsts: &firsts, timing };
     let phases = history.phases(&operation);
     let mut ignored = Vec::new();
+    notes.extend(
+        (!recipe.ignore.is_empty()).then(|| format!("Ignored: {}.", recipe.ignore.join(", "))),
+    );
     for name in &recipe.ignore {
         match waveforms::columns(&series, name) {
             Some(features) => ignored.extend(features),

@@ -57,7 +57,7 @@ fn a_gap_empties_the_window_but_keeps_the_severity() {
     let scored: Vec<_> = pump(3, 4).iter().map(|row| device.step(row).is_some()).collect();
     assert_eq!(scored, [false, false, true, true]);
     assert_eq!(device.tracker.severity(), Some(Alarm));
-    assert!(device.tracker.components()[0].mean.is_nan());
+    assert!(device.tracker.components().next().unwrap().mean.is_nan());
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn the_press_rule_warns_exactly_where_it_holds() {
             if device.step(&row).is_none() {
                 continue;
             }
-            let trace = device.tracker.components()[rule.component - 1];
+            let trace = device.tracker.components().nth(rule.component - 1).unwrap();
             scores.push(trace.score);
             let Some(window) = scores.rchunks_exact(rule.window).next() else { continue };
             let mean = window.iter().sum::<f64>() / rule.window as f64;

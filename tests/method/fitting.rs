@@ -179,3 +179,29 @@ fn copies_of_a_wandering_channel_are_reported() {
     let pairs: Vec<_> = model.diagnostics().duplicates.iter().map(|it| (&*it.0, &*it.1)).collect();
     assert_eq!(pairs, [("c6", "c7")]);
 }
+
+#[test]
+fn a_component_moves_the_way_that_its_description_says() {
+    // Each channel follows one slow cause, some of them late, so that its lags weigh differently.
+    let (mut cause, mut noise) = (wander(1, 0.9), offkilter::simulate::Noise::new(2));
+    let causes: Vec<f64> = (0..5003).map(|_| cause()).collect();
+    let row = |late: &[f64]| (0..6).map(|at| late[at % 3] + 0.7 * noise.normal()).collect();
+    let model = train(&causes.windows(3).map(row).collect::<Rows>());
+    let scores = |channel: usize, step: f64, rows: usize| {
+        let (mut device, mut moved) = (Device::new(&model), vec![0.0; 6]);
+        moved[channel] = step;
+        device.until(
+            offkilter::detect::Severity::Alarm,
+            &[vec![vec![0.0; 6]; 10], vec![moved; rows]].concat(),
+        );
+        device.tracker.components().map(|trace| trace.score).collect::<Vec<_>>()
+    };
+    for component in 0..model.components() {
+        let rows = if model.effects(component).1 { 3 } else { 1 };
+        for (channel, effect) in model.leading_channels(component) {
+            let moved =
+                scores(channel, 0.5, rows)[component] - scores(channel, 0.0, rows)[component];
+            assert!(moved * effect > 0.0, "PC{component}, channel {channel}: {moved} and {effect}");
+        }
+    }
+}

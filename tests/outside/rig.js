@@ -3,10 +3,11 @@ import { execFileSync, spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 export const BINARY = resolve(process.env.OFFKILTER ?? "target/release/offkilter");
+process.env.TZ = "UTC";
 export const START = 1767571200;
 
 export async function waitFor(what, probe) {
@@ -26,7 +27,7 @@ export const freePort = () =>
   });
 
 /** Channels that follow one load. A fault lifts the second out of step with the rest. */
-export function pump(seed) {
+export function pump(seed, level = 0) {
   let state = seed;
   const uniform = () => {
     state = (state * 48271) % 2147483647;
@@ -35,12 +36,12 @@ export function pump(seed) {
   const normal = () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
   return (fault) => {
     const load = normal();
-    return [0, fault, 0, 0].map((offset) => 10 + load + 0.2 * normal() + offset);
+    return [0, fault, 0, 0].map((offset) => level + 10 + load + 0.2 * normal() + offset);
   };
 }
 
 /** A scratch folder with a model of `channels`. What it starts ends with the test. */
-export function site(test, channels) {
+export function site(test, channels, level = 0) {
   const folder = mkdtempSync(join(tmpdir(), "offkilter-"));
   const children = [];
   test.after(() => {
@@ -60,17 +61,18 @@ export function site(test, channels) {
     return children.at(-1);
   };
   const history = (name, seed, rows, fault) => {
-    const sample = pump(seed);
+    const sample = pump(seed, level);
     const lines = Array.from({ length: rows }, (_, row) => [START + row, ...sample(fault(row))].join());
     write(name, [["time", ...channels].join(), ...lines].join("\n"));
   };
+  let mosquitto;
   const broker = async () => {
     const port = await freePort();
     write(
       "mosquitto.conf",
       `listener ${port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\n`,
     );
-    start(process.env.MOSQUITTO ?? "mosquitto", "-c", "mosquitto.conf");
+    mosquitto = start(process.env.MOSQUITTO ?? "mosquitto", "-c", "mosquitto.conf");
     const answers = (done) => {
       const socket = connect(port, "127.0.0.1", () => done(socket.destroy())).on("error", () => done(false));
     };
@@ -79,5 +81,9 @@ export function site(test, channels) {
   };
   history("healthy.csv", 1, 4000, () => 0);
   run("train", "healthy.csv", "--output", "pump.json", "--report", "model.html");
-  return { folder, write, run, start, history, broker };
+  const shell = (line) =>
+    execFileSync("sh", ["-c", line], {
+      env: { ...process.env, PATH: `${dirname(BINARY)}:${process.env.PATH}` },
+    });
+  return { folder, write, run, shell, start, history, broker, stopBroker: () => mosquitto.kill("SIGKILL") };
 }

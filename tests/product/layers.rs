@@ -23,8 +23,8 @@ const PURE: [&str; 19] = [
     "train",
     "trained",
 ];
-const ADAPTERS: [&str; 8] =
-    ["archive", "backtest", "config", "history", "notify", "report", "simulate", "store"];
+const ADAPTERS: [&str; 9] =
+    ["archive", "backtest", "config", "history", "notify", "past", "report", "simulate", "store"];
 const DRIVERS: [&str; 2] = ["cli", "daemon"];
 const NETWORK_AND_CLOCK: [&str; 9] = [
     "tokio",

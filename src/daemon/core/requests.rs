@@ -17,6 +17,7 @@ impl Core {
         match request {
             Request::Query(query, to) => self.on_query(query, Asker::Local(to)),
             Request::Detail(device, to) => _ = to.send(self.engine.view().detail(&device)),
+            Request::Unwritten(device, to) => _ = to.send(self.outlet.archivist.unwritten(&device)),
             Request::Metrics(to) => _ = to.send(self.metrics()),
             Request::Remote(device, command) => self.on_remote_command(&device, Ok(command)),
             Request::Remodelled(device, outcome, asker) => {

@@ -1,8 +1,9 @@
 //! The read-only web server: the live page, `/metrics` and `/healthz`.
 
 mod metrics;
+mod past;
 
-use std::{convert::Infallible, io, net::IpAddr, rc::Rc, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, net::IpAddr, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http_body_util::Full;
@@ -14,7 +15,7 @@ use tokio::{
 };
 
 use super::messages::{self, Query, Request, Response};
-use crate::{config::Http, report::assets};
+use crate::{config::Http, engine::Snapshot, report::assets, time::Time};
 
 /// More must wait, so that browsers cannot use up the descriptors that the broker link needs.
 const CONNECTIONS: usize = 64;
@@ -27,10 +28,27 @@ const HTML: &str = "text/html; charset=utf-8";
 const JSON: &str = "application/json";
 const TEXT: &str = "text/plain; charset=utf-8";
 
+#[derive(serde::Serialize)]
+struct Status {
+    now: Time,
+    config: String,
+    #[serde(flatten)]
+    snapshot: Box<Snapshot>,
+}
+
 type Reply = (StatusCode, &'static str, Bytes);
+
+/// Where the daemon's files are.
+pub struct Paths {
+    pub state_dir: PathBuf,
+    pub config: PathBuf,
+}
 
 struct Site {
     http: Http,
+    paths: Paths,
+    /// The archive is read for one browser at a time.
+    reading: Arc<Mutex<()>>,
     requests: mpsc::Sender<Request>,
     /// When the engine may next be asked.
     next_turn: Mutex<Instant>,
@@ -38,12 +56,18 @@ struct Site {
 
 pub async fn serve(
     listener: std::net::TcpListener,
-    http: Http,
+    (http, paths): (Http, Paths),
     requests: mpsc::Sender<Request>,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
-    let site = Rc::new(Site { http, requests, next_turn: Mutex::new(Instant::now()) });
+    let site = Rc::new(Site {
+        http,
+        paths,
+        reading: Arc::default(),
+        requests,
+        next_turn: Mutex::new(Instant::now()),
+    });
     let places = Arc::new(Semaphore::new(CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
@@ -123,6 +147,7 @@ impl Site {
         let json =
             |body: serde_json::Result<Vec<u8>>| Some((StatusCode::OK, JSON, body.ok()?.into()));
         let not_found = Some((StatusCode::NOT_FOUND, TEXT, "Not found.\n".into()));
+        let question = past::Question::of(uri.query().unwrap_or_default());
         match uri.path() {
             "/" => Some((StatusCode::OK, HTML, assets::LIVE_PAGE.into())),
             "/live.js" => {
@@ -131,17 +156,21 @@ impl Site {
             "/style.css" => Some((StatusCode::OK, "text/css; charset=utf-8", assets::STYLE.into())),
             "/api/status" => {
                 match self.ask(|answer| Request::Query(Query::Status, answer)).await? {
-                    Response::Status(snapshot) => json(serde_json::to_vec(&snapshot)),
+                    Response::Status(snapshot) => json(serde_json::to_vec(&Status {
+                        now: super::wall_time(),
+                        config: self.paths.config.to_string_lossy().into(),
+                        snapshot,
+                    })),
                     _ => None,
                 }
             }
             "/api/device" => {
-                let name = crate::names::unescape(
-                    uri.query().and_then(|query| query.strip_prefix("name=")).unwrap_or_default(),
-                );
-                let detail = self.ask(|answer| Request::Detail(name.into(), answer)).await?;
+                let detail = self.ask(|answer| Request::Detail(question.device, answer)).await?;
                 detail.map_or(not_found, |detail| json(serde_json::to_vec(&detail)))
             }
+            "/api/story" => self.recall(question, |_, past| past::json(past.story()?)).await,
+            "/api/trend" => self.recall(question, past::Question::trend).await,
+            "/api/shapes" => self.recall(question, past::Question::shapes).await,
             "/metrics" => {
                 let text = metrics::encode(&self.ask(Request::Metrics).await?);
                 Some((StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.into()))

@@ -1,28 +1,43 @@
-// The types of what the pages' scripts share, and of the data that they are given.
+// The types of what the pages' scripts share.
 
 /// <reference types="uplot" />
-declare var kit: Kit;
+declare var words: Words;
+declare var charts: Charts;
+declare var episodeList: EpisodeList;
+declare var machineView: MachineView;
+declare var fleet: Fleet;
 
-type Values = (number | null)[];
-
-interface TimeChart {
-  data: uPlot.AlignedData;
-  labels: string[];
-  height: number;
-  limits: () => number[];
-  logarithmic?: boolean;
-  range?: [number, number];
-  shaded?: [number, number, "warning" | "alarm"][];
-  shifted?: boolean;
-  onZoom?: (plot: uPlot, scale: string) => void;
+interface Words {
+  zone: string | undefined;
+  element: (tag: string, className: string, ...children: (string | Node)[]) => HTMLElement;
+  button: (onclick: () => void, ...children: (string | Node)[]) => HTMLElement;
+  find: (selector: string, within?: ParentNode) => HTMLElement;
+  fill: (target: HTMLElement, source: unknown, build: () => (Node | string)[]) => void;
+  figure: (value: number | null | undefined, digits?: number) => string;
+  seconds: (time: string) => number;
+  clock: (time: string | number) => string;
+  length: (seconds: number) => string;
+  growth: (part: Contributor) => string;
+  blame: (contributors: Contributor[]) => HTMLElement;
+  signature: (event: AlarmEvent) => string;
 }
 
-interface Kit {
-  INK: string;
-  GREY: string;
-  element: (tag: string, className: string, ...children: (string | Node)[]) => HTMLElement;
-  find: (selector: string, within?: ParentNode) => HTMLElement;
-  figure: (value: number | null | undefined) => string;
+type Shade = [number, number, "warning" | "alarm" | "data" | "fault"];
+
+interface TimeChart {
+  labels: string[];
+  height: number;
+  data?: uPlot.AlignedData;
+  limits?: number[];
+  isComparison?: boolean;
+  logarithmic?: boolean;
+  range?: [number, number];
+  shaded?: () => Shade[];
+  onZoom?: (from: number, to: number) => void;
+}
+
+interface Charts {
+  colour: (name: string) => () => string;
   overlay: (paint: (plot: uPlot) => void) => (plot: uPlot) => void;
   plot: (
     box: HTMLElement,
@@ -30,73 +45,32 @@ interface Kit {
     options: Omit<uPlot.Options, "width" | "height">,
     data: uPlot.AlignedData,
   ) => uPlot;
+  compared: (levels: Levels) => Values[];
   timeChart: (box: HTMLElement, chart: TimeChart) => uPlot;
+  shapeChart: (box: HTMLElement, shape: Shape) => uPlot;
 }
 
-interface TrainingData {
-  kept: number;
-  eigenvalues: number[];
-  total: number;
-  chance: number[];
-  scatter: [number, number][];
-  times: number[];
-  t2: Values;
-  spe: Values;
+/** In epoch seconds, or the seconds up to the newest sample. */
+type View = { from: number; to: number } | { span: number };
+
+/** Where a machine's charts come from. */
+interface Source {
+  faults?: [string, string][];
+  period: () => number;
+  span: (standing: Episode | undefined) => number;
+  end: (last: number | undefined) => number;
+  trend: (view: View, channels: string[]) => Promise<Trend>;
+  shapes: (call: AlarmEvent) => Promise<Shape[]>;
 }
 
-interface Spectrum {
-  bands: string[];
-  actual: Values;
-  healthy: Values;
-}
+type EpisodeList = (story: Story, show: (episode: Episode) => void, opened: string[]) => HTMLElement[];
+type MachineView = (box: HTMLElement, source: Source) => { tell: (story: Story) => Promise<void> };
 
-interface TrackData {
-  times: number[];
-  series: [Values, Values, Values, Values, Values, Values];
-  episodes: { start: number; alarm: number | null; end: number; spectrum: Spectrum | null }[];
-}
-
-type Standing = "alarm" | "warning" | "no_data" | "bad_data" | "waiting" | "learning" | "maintenance" | "normal" | "settling" | "stopped";
-
-interface Contributor {
-  channel: string;
-  share: number;
-  value: number | null;
-  expected: number | null;
-}
-
-interface AlarmEvent {
-  device: string;
-  alarm: "condition" | "data";
-  active: boolean;
-  severity: "warning" | "alarm";
-  state: string;
-  since: string;
-  message: string;
-  shelved_until?: string;
-  by?: string;
-  reason?: string;
-}
-
-interface DeviceStatus {
-  name: string;
-  standing: Standing;
-  learning?: number;
-  health: number | null;
-  time: string | null;
-  mode: string | null;
-  alarms: AlarmEvent[];
-}
-
-interface Snapshot {
-  instance: string;
-  connected: boolean;
-  system: AlarmEvent[];
-  devices: DeviceStatus[];
-}
-
-interface Detail extends DeviceStatus {
-  recent: { time: number; health: number; t2: number; spe: number }[];
-  limits: [number, number] | null;
-  contributors: Contributor[];
+interface Fleet {
+  ago: (time: string) => string;
+  badge: (device: DeviceStatus) => HTMLElement;
+  card: (event: AlarmEvent, title: string) => HTMLElement;
+  chosen: () => string | null;
+  show: (snapshot?: Snapshot) => void;
+  rowOf: (name: string) => HTMLElement | undefined;
 }

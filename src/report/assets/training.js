@@ -1,6 +1,8 @@
 /** The training report's charts. */
 (() => {
-  const { INK, GREY, figure, find, overlay, plot, timeChart } = kit;
+  const { figure, find } = words;
+  const { colour, overlay, plot, timeChart } = charts;
+  const [INK, GREY, PALE] = [colour("ink"), colour("faint"), colour("line")];
   /** The radius that holds 99% of two independent normal scores. */
   const LIMIT = Math.sqrt(-2 * Math.log(0.01));
 
@@ -27,8 +29,15 @@
         series: [
           { label: "Component" },
           { label: "Kept", fill: INK, stroke: INK, paths: bars, points: { show: false }, value },
-          { label: "Left", fill: "#c3c9ce", stroke: "#c3c9ce", paths: bars, points: { show: false }, value },
-          { label: "Chance", stroke: "#356a97", width: 2, dash: [6, 4], points: { show: false }, value },
+          { label: "Left", fill: PALE, stroke: PALE, paths: bars, points: { show: false }, value },
+          {
+            label: "Chance",
+            stroke: colour("expected"),
+            width: 2,
+            dash: [6, 4],
+            points: { show: false },
+            value,
+          },
         ],
       },
       [
@@ -76,9 +85,8 @@
         data,
         labels: ["T²", "SPE"],
         height: 240,
-        limits: () => [1],
+        limits: [1],
         logarithmic: true,
-        shifted: true,
       });
     }
   });
