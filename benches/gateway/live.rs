@@ -68,7 +68,7 @@ impl Sender {
         Self(BufWriter::with_capacity(1 << 16, stream))
     }
 
-    fn send(&mut self, device: usize, payload: &[u8]) {
+    pub fn send(&mut self, device: usize, payload: &[u8]) {
         let topic = format!("plant/d{device}");
         let (mut head, mut length) = (vec![0x30], 2 + topic.len() + payload.len());
         while length > 127 {

@@ -12,7 +12,7 @@ mod rig;
 mod upkeep;
 
 fn main() {
-    let cases: [(&str, fn()); 13] = [
+    let cases: [(&str, fn()); 14] = [
         ("formats", formats::payloads),
         ("waveforms", formats::waveforms),
         ("envelopes", formats::envelopes),
@@ -25,6 +25,7 @@ fn main() {
         ("overload", live::overload),
         ("archive", upkeep::archive),
         ("learning", upkeep::learning),
+        ("pages", upkeep::pages),
         ("soak", live::soak),
     ];
     let named: Vec<String> =

@@ -2,10 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use offkilter::time::{SECOND, Time};
+use serde_json::json;
+
 use crate::{
     data,
     live::{JSON, Sender, bodies, peak_megabytes, settled, start},
-    rig::{Folder, daemon::Daemon, mqtt::Broker, wait_for},
+    rig::{Folder, START, daemon::Daemon, mqtt::Broker, wait_for},
 };
 
 /// A day in a minute would use up the day's writes at once.
@@ -84,4 +87,44 @@ pub fn learning() {
         began.elapsed(),
         peak_megabytes(id).unwrap()
     );
+}
+
+/// What the daemon takes to answer the questions that open a view.
+pub fn pages() {
+    let bodies = bodies(8);
+    for (what, devices, rows, step) in
+        [("2000 devices", 2000, 600, 1), ("a year of one", 1, 2_102_400, 15)]
+    {
+        let broker = Broker::mosquitto("");
+        let (folder, mut sender) = (Folder::new(), Sender::to(broker.port));
+        let second = |row: usize| START - 86_400 * 365 + (row * step) as i64;
+        let line =
+            |row: usize| format!("{{\"ts\":{},{}}}", second(row), bodies[row % bodies.len()]);
+        let message = |row| {
+            json!({"arrival": Time(second(row) * SECOND), "topic": "d", "text": line(row)})
+                .to_string()
+                + "\n"
+        };
+        let header = json!({"offkilter_recording": 1, "sources": [{"topic": "d"}]});
+        folder.write(
+            "healthy.rec",
+            format!("{header}\n{}", (0..20_000).map(message).collect::<String>()),
+        );
+        folder.ok("train healthy.rec --output model.json");
+        let (daemon, id) = start(&broker, folder, None, &format!("{JSON}{UNTHROTTLED}"));
+        for row in 0..rows {
+            (0..devices).for_each(|device| sender.send(device, line(row).as_bytes()));
+            let has_kept_up =
+                || daemon.metric("messages_received_total") as usize + 100_000 >= row * devices;
+            wait_for("it to keep up", || {
+                (row * devices % 50_000 > 0 || has_kept_up()).then_some(())
+            });
+        }
+        drop(sender);
+        settled(id);
+        let began = Instant::now();
+        let paths = ["status", "device?name=d0", "story?name=d0", "trend?name=d0&span=1e9"];
+        let bytes: usize = paths.map(|path| daemon.get(&format!("/api/{path}")).len()).iter().sum();
+        println!("  {what}: the whole past in {:.0?}, {} kB", began.elapsed(), bytes / 1000);
+    }
 }

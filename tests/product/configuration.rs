@@ -102,19 +102,3 @@ fn the_example_is_good_as_it_is_and_with_every_setting_uncommented() {
     );
     folder.ok("check");
 }
-
-#[test]
-fn the_manuals_complete_configurations_are_good() {
-    let folder = Folder::with_model();
-    for page in
-        [include_str!("../../docs/getting-started.md"), include_str!("../../docs/sparkplug.md")]
-    {
-        let blocks: Vec<&str> =
-            page.split("```toml").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-        assert!(!blocks.is_empty());
-        for block in blocks {
-            folder.write("offkilter.toml", block);
-            folder.ok("check");
-        }
-    }
-}

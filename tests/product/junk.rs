@@ -54,20 +54,31 @@ fn json_value() -> impl Strategy<Value = serde_json::Value> {
     let leaf = prop_oneof![
         prop::num::f64::NORMAL.prop_map(Into::into),
         any::<i32>().prop_map(Into::into),
+        any::<Option<bool>>().prop_map(Into::into),
         "[xyz\"\\\\é\n]{1,6}".prop_map(Into::into)
     ];
     leaf.prop_recursive(3, 20, 4, |inner| {
-        prop::collection::btree_map("[a-cé\"]{1,12}", inner, 1..4)
-            .prop_map(|members| members.into_iter().collect())
+        let members = prop::collection::btree_map("[a-cé\"]{1,12}", inner.clone(), 1..4);
+        // A list that begins with an object is never taken for a waveform.
+        let items = prop::collection::vec(inner, 0..3);
+        prop_oneof![
+            members.prop_map(|members| members.into_iter().collect()),
+            items.prop_map(|items| [vec![serde_json::json!({"a": 1})], items].concat().into()),
+            prop::collection::vec(any::<i16>(), 1..5).prop_map(Into::into),
+        ]
     })
 }
 
 fn leaves(name: String, value: &serde_json::Value) -> Vec<(String, serde_json::Value)> {
-    match value.as_object() {
-        Some(members) => {
-            members.iter().flat_map(|(key, value)| leaves(format!("{name}.{key}"), value)).collect()
+    use serde_json::Value::{Array, Bool, Object};
+    let within = |key: String, value| leaves(format!("{name}.{key}"), value);
+    match value {
+        Object(members) => members.iter().flat_map(|(key, it)| within(key.clone(), it)).collect(),
+        Array(items) => {
+            (0..).zip(items).flat_map(|(at, it): (u8, _)| within(at.to_string(), it)).collect()
         }
-        None => vec![(name, value.as_f64().map_or(value.clone(), Into::into))],
+        Bool(holds) => vec![(name, f64::from(*holds).into())],
+        _ => vec![(name, value.as_f64().map_or(value.clone(), Into::into))],
     }
 }
 
@@ -94,10 +105,10 @@ proptest! {
     fn our_json_parser_agrees_with_serde(value in json_value(), pretty: bool) {
         let document = serde_json::json!({"r": value});
         let batch = decode(Format::Json, if pretty { format!("{document:#}") } else { document.to_string() }.as_bytes()).unwrap();
-        let read = batch.readings.iter().map(|reading| (batch.text(reading.channel).to_string(), match reading.value {
+        let read = batch.readings.iter().flat_map(|reading| leaves(batch.text(reading.channel).into(), &match reading.value {
             Value::Number(number) => number.into(),
             Value::Text(text) => batch.text(text).into(),
-            Value::Array(_) => serde_json::Value::Null,
+            Value::Array(numbers) => batch.numbers(numbers).into(),
         }));
         prop_assert_eq!(read.collect::<Vec<_>>(), leaves("r".into(), &document["r"]));
     }

@@ -17,6 +17,7 @@ mod junk;
 mod layers;
 mod lifecycle;
 mod maintenance;
+mod manual;
 mod misreadings;
 mod payloads;
 mod replays;

@@ -79,7 +79,7 @@ globalThis.words = (() => {
     const lines = contributors.map((part) =>
       line("td", [part.channel, `${Math.round(100 * part.share)}%`, ...pair(part), growth(part)]),
     );
-    return element("table", "", line("th", ["Channel", "Share", "Actual", "Expected", ""]), ...lines);
+    return element("table", "blame", line("th", ["Channel", "Share", "Actual", "Expected", ""]), ...lines);
   };
 
   /** @type {Words["signature"]} */
