@@ -11,6 +11,7 @@ pub mod scalar;
 mod senml;
 mod source;
 pub mod sparkplug;
+pub(crate) mod spelled;
 pub mod topic;
 mod tree;
 
@@ -196,8 +197,11 @@ impl Decoder {
         for index in 0..batch.readings.len() {
             match batch.readings[index].value {
                 Value::Text(text) if source.decimal == Some(scalar::Decimal::Comma) => {
-                    let number =
-                        scalar::number(&batch.text(text).replace('.', "").replace(',', "."));
+                    let plain =
+                        spelled::Spelled::split(batch.text(text)).filter(|it| it.unit.is_empty());
+                    let number = plain
+                        .and_then(|it| it.value(source.decimal))
+                        .or_else(|| scalar::number(batch.text(text)));
                     batch.readings[index].value = number.map_or(Value::Text(text), Value::Number);
                 }
                 Value::Text(text) => batch.readings[index].value = batch.value_of(text),

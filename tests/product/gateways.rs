@@ -60,7 +60,7 @@ fn a_time_that_cannot_be_right_gives_way_to_one_that_can() {
     assert_eq!(preset("json", r#"{"time": "n/a", "ts": 1798880400, "a": 1}"#), ["gw a 00:00Z 1.0"]);
     let german = "topic = 'gw'\ntimezone = 'UTC'\ndate_order = 'dmy'\ndecimal = 'comma'";
     assert_eq!(
-        read(german, "gw", r#"{"time": "02/01/2027 09:00:00", "a": "1,500"}"#),
-        ["gw a 00:00Z 1.5"]
+        read(german, "gw", r#"{"time": "02/01/2027 09:00:00", "a": "1,500", "b": "2.5"}"#),
+        ["gw a 00:00Z 1.5", "gw b 00:00Z 2.5"]
     );
 }

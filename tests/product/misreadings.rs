@@ -158,3 +158,10 @@ fn a_small_file_that_would_make_a_huge_table_is_thinned_or_refused_within_a_memo
         assert_has(&String::from_utf8_lossy(&output.stdout), expected);
     }
 }
+
+#[test]
+fn a_title_above_a_single_column_is_not_its_name() {
+    for header in ["Test report\n\nacc", "sep=,\nacc", "acc\ng"] {
+        assert_eq!(row(&lines(header, 40, |it| format!("{}.5", it % 7)), 1)[0], "acc", "{header}");
+    }
+}

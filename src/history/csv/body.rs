@@ -10,12 +10,12 @@ use foldhash::HashMap;
 
 use super::{
     blocks::Blocks,
-    cell::{Spelled, factor},
     cells,
     layout::{Column, Layout},
     records, text,
     times::{RawTime, TimeColumn},
 };
+use crate::decode::spelled::{Spelled, factor};
 use crate::{
     decode::scalar,
     history::Progress,

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    cell::is_number,
-    head::{Head, Row},
-};
+use super::head::{Head, Row};
+use crate::decode::spelled::is_number;
 use crate::names::list;
 
 /// A header without case, spaces and marks.
@@ -127,8 +125,14 @@ pub fn table(head: &Head, header_line: Option<usize>) -> Result<Table<'_>, Strin
     let is_timed = |row: &Row| {
         row.cells.iter().take(width).any(|it| sounds_like_time(it)) && !is_stamp(row.cell(1))
     };
-    let guessed =
-        above.take(6).max_by_key(|row| (!is_comment(row), fits(row), is_timed(row), distinct(row)));
+    // Above a single column, only this tells a title from a name.
+    let is_title = |row: &Row| {
+        let is_apart = rows[..=first].iter().all(|next| next.line != row.line + 1);
+        width == 1 && (is_apart || row.cell(0).starts_with("sep="))
+    };
+    let guessed = above.take(6).max_by_key(|row| {
+        (!is_comment(row), !is_title(row), fits(row), is_timed(row), distinct(row))
+    });
     let header = header_line.map_or(guessed, |line| head.rows.iter().find(|row| row.line == line));
     Ok(Table {
         names: names(header, width, head.separator),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{
-    cell::{Spelled, is_number, unit_of},
     head::{Head, Row},
     header::{Table, bare, table},
     times::TimeColumn,
 };
+use crate::decode::spelled::{Spelled, is_number, unit_of};
 use crate::{
     decode::scalar::{self, Decimal},
     history::Options,

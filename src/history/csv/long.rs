@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{
     body::Body,
-    cell::{factor, unit_of},
     header::bare,
     layout::Layout,
     shape::{blank, channel},
 };
+use crate::decode::spelled::{factor, unit_of};
 use crate::{
     decode::scalar::is_good_quality,
     fit::MAX_CHANNELS,

@@ -2,7 +2,6 @@
 
 mod blocks;
 mod body;
-mod cell;
 mod declared;
 mod head;
 mod header;

@@ -4,13 +4,13 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::{
     body::Body,
-    cell::Spelled,
     declared::{Declared, TimeUnit},
     head::Head,
     header::{Table, bare, sounds_like_time},
     layout::Layout,
     text,
 };
+use crate::decode::spelled::Spelled;
 use crate::{
     history::Options,
     time::{

@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets show them: decimal commas, thousands marks, units.
 
-use crate::decode::scalar::{self, Decimal};
+use super::scalar::{self, Decimal};
 
 impl Decimal {
     fn mark(self) -> char {
