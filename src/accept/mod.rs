@@ -15,12 +15,12 @@ use crate::{
     alarm::Blamed,
     constants::QUIET_ROWS,
     detect::Settings,
-    engine::Profile,
+    engine::{Case, Profile},
     fit::{FitOptions, Lags},
     model::Model,
     names::{count, list},
     rows::{kept::KeptRow, operation::Phase, series::Series},
-    time::{Length, Time},
+    time::Length,
     train::{Recipe, rows::History, train},
     trained::{Trained, Variant},
 };
@@ -32,16 +32,6 @@ const ROWS_WITHOUT_ALARM: usize = 256;
 /// A new mode has no model to build on.
 const NEW_MODE_ROWS: usize = 500;
 const NEW_MODE_ROWS_A_COLUMN: usize = 10;
-
-/// What is known of a device when its state is to be accepted.
-pub struct Case {
-    pub device: String,
-    pub profile: Arc<Profile>,
-    /// The time of the last call of what stands, and the occurrence of its `condition` alarm.
-    pub called: Option<Time>,
-    pub occurrence: Option<String>,
-    pub blamed: Vec<Blamed>,
-}
 
 pub struct Accepted {
     pub trained: Trained,

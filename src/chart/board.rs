@@ -13,7 +13,7 @@ use crate::constants::{HIGHEST_RATIO, NORMAL_RATIO};
 use crate::expect::Expectation;
 use crate::expect::row::{Row, Source};
 use crate::maths::lanes::{
-    LANES, Lanes, all, groups, highest, lanes, larger, padded, smaller, vector,
+    LANES, Lanes, all, groups, highest, lanes, larger, padded, preload, smaller, vector,
 };
 
 /// What may be chosen without training again.
@@ -82,6 +82,16 @@ pub(crate) struct State {
     moves: Vec<f32>,
     /// For how many rows each chart has been over its limit.
     runs: Vec<u32>,
+}
+
+impl State {
+    #[inline(always)]
+    pub fn preload(&self) {
+        preload(&self.values);
+        preload(&self.sizes);
+        preload(&self.moves);
+        preload(&self.runs);
+    }
 }
 
 /// What the charts say of a row.

@@ -11,7 +11,7 @@ pub(crate) const WINDOWS: [f32; 4] = [4.0, 16.0, 64.0, 256.0];
 const GROWTH_ROWS: f32 = 512.0;
 
 /// For one group of lanes, in levels.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sizes {
     /// Over each of the windows.
     pub means: [Lanes; WINDOWS.len()],

@@ -10,11 +10,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use crate::{
-    config::time_zone,
     detect::Settings,
     engine::{Profile, Tuning},
     history::{self, Kind, Options, Window, csv::Declared, model_file},
-    time::Time,
+    time::{Time, time_zone},
 };
 
 #[derive(clap::Args)]

@@ -76,7 +76,8 @@ impl Tap {
         }
         let source =
             Source::new(pattern.context("give --config, or --url and --topic")?, self.format);
-        let decoders = vec![config::decoder(source, &self.zone.get()).map_err(|why| anyhow!(why))?];
+        let decoders =
+            vec![Decoder::checked(source, &self.zone.get()).map_err(|why| anyhow!(why))?];
         let endpoint =
             self.url.as_deref().map(Endpoint::open).transpose().map_err(|why| anyhow!(why))?;
         Ok(Listener {

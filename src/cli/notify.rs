@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::say_line;
 use crate::{
-    alarm::{Book, Cause, Finding},
+    alarm::{AlarmTable, Cause, Finding},
     config,
     daemon::{wall_time, webhooks},
 };
@@ -13,8 +13,9 @@ pub fn run(path: &Path) -> Result<()> {
     let receivers = config::load_receivers(path)?;
     ensure!(!receivers.is_empty(), "{} has no [[notify]] section", path.display());
     let message = "this is a test of the webhook, and nothing is wrong".into();
-    let mut book = Book::new(format!("test{:08x}", fastrand::u32(..)), Vec::new());
-    let call = book.raise("@test", wall_time(), Finding::data(Cause::Notify, message, Vec::new()));
+    let mut alarm_table = AlarmTable::new(format!("test{:08x}", fastrand::u32(..)), Vec::new());
+    let call =
+        alarm_table.raise("@test", wall_time(), Finding::data(Cause::Notify, message, Vec::new()));
     let (calls, mut failures) = (Vec::from_iter(call.map(|record| &record.event)), 0);
     for receiver in &receivers {
         let sent = webhooks::send(receiver, receiver.message(&calls));

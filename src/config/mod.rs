@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 pub use endpoint::{Endpoint, certificate_advice, crypto};
 pub use faults::Error;
-pub use monitor::{decoder, time_zone};
 pub use schema::{Http, Sparkplug, TrendName, Version};
 
 use faults::Faults;

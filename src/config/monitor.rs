@@ -11,7 +11,7 @@ use toml::Spanned;
 
 use super::{faults::Faults, schema, schema::TrendName};
 use crate::{
-    decode::{Decoder, Format, Source},
+    decode::{Decoder, Format},
     detect::{PressRule, Settings, Trend},
     engine::{Bound, Course, Models, Monitor, Profile, SYSTEM_MARK, Tuning},
     history::model_file,
@@ -20,20 +20,6 @@ use crate::{
 };
 
 const SCORES_EVERY: Length = Length(10 * SECOND);
-
-/// A checked source's decoder. `zone` serves if the source names none.
-pub fn decoder(source: Source, zone: &TimeZone) -> Result<Decoder, String> {
-    source.validate()?;
-    let zone = source.timezone.as_deref().map_or(Ok(zone.clone()), time_zone)?;
-    Ok(Decoder::new(source, zone))
-}
-
-pub fn time_zone(name: &str) -> Result<TimeZone, String> {
-    let parser = jiff::fmt::temporal::DateTimeParser::new();
-    parser
-        .parse_time_zone(name)
-        .map_err(|_| format!("`{name}` is not a time zone such as Europe/Berlin, UTC or +01:00"))
-}
 
 impl TrendName {
     pub fn rule(self, press: PressRule) -> Trend {
@@ -53,7 +39,7 @@ pub fn decoders(section: &Spanned<schema::Monitor>, faults: &mut Faults) -> Vec<
     let zone = TimeZone::system();
     sources
         .into_iter()
-        .filter_map(|source| faults.ok(section.span(), decoder(source, &zone)))
+        .filter_map(|source| faults.ok(section.span(), Decoder::checked(source, &zone)))
         .collect()
 }
 

@@ -20,7 +20,7 @@ use crate::{
     time::Micros,
 };
 
-const BATCH_BYTES: usize = 192 << 10;
+const BATCH_BYTES: usize = 112 << 10;
 const WAITING_BATCHES: usize = 64;
 
 pub type Job = Box<dyn FnOnce() + Send>;

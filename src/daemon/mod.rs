@@ -45,7 +45,7 @@ pub use workshop::Lesson;
 
 use self::core::Core;
 use crate::{
-    alarm::Book,
+    alarm::AlarmTable,
     config::{self, Config},
     store::{Opened, Store},
 };
@@ -123,15 +123,21 @@ impl Daemon {
 
         // Ids must not repeat even if the store is lost and the clock was reset.
         let prefix = format!("{}{:010x}", setup.id_mark(), fastrand::u64(..1 << 40));
-        let book = Book::new(prefix, opened.store.alarms().values().cloned().collect());
+        let alarm_table =
+            AlarmTable::new(prefix, opened.store.alarms().values().cloned().collect());
         let devices = opened.devices.iter().map(|(name, _)| name.clone()).collect();
         // A store that has nothing may be one that was lost.
         let is_new = opened.store.alarms().is_empty() && opened.store.outbox().is_empty();
         let (archivist, archive) = archivist::Archivist::start(&setup.state_dir, config.archive)?;
         let workshop = workshop::Workshop::start(&setup.state_dir, requests.clone())?;
         let receivers = config.receivers.clone();
-        let mut core =
-            Core::new(config, (book, opened.devices), (archivist, workshop), endpoint, reports);
+        let mut core = Core::new(
+            config,
+            (alarm_table, opened.devices),
+            (archivist, workshop),
+            endpoint,
+            reports,
+        );
         if is_new {
             core.note_new_store();
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{clock::wall_time, mqtt::Will};
 use crate::{
     config::Setup,
-    store::Letter,
+    store::Message,
     time::{Micros, SECOND},
 };
 
@@ -30,7 +30,7 @@ pub fn will(setup: &Setup) -> Will {
 }
 
 impl Status {
-    pub fn letter(self, setup: &Setup) -> Letter {
+    pub fn message(self, setup: &Setup) -> Message {
         let now = wall_time();
         let payload = json!({
             "online": self.online,
@@ -40,6 +40,6 @@ impl Status {
             "time": now,
             "expires": now + i64::from(VALID_SECONDS) * SECOND,
         });
-        Letter { topic: topic(setup), payload: payload.to_string(), retain: true }
+        Message { topic: topic(setup), payload: payload.to_string(), retain: true }
     }
 }

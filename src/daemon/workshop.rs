@@ -17,10 +17,10 @@ use super::{
     messages::{Asker, Request},
 };
 use crate::{
-    accept::{Accepted, Case},
+    accept::Accepted,
     alarm::Signature,
     archive::{Batch, Reader},
-    engine::{EPISODE_ROWS, Kept, ModelChange},
+    engine::{Case, EPISODE_ROWS, Kept, ModelChange},
     names::stable_hash,
     rows::kept::Tier,
     store::versions::Versions,

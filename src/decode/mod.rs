@@ -93,6 +93,13 @@ impl Decoder {
         }
     }
 
+    /// `zone` serves if the source names none.
+    pub fn checked(source: Source, zone: &TimeZone) -> Result<Self, String> {
+        source.validate()?;
+        let zone = source.timezone.as_deref().map_or(Ok(zone.clone()), crate::time::time_zone)?;
+        Ok(Self::new(source, zone))
+    }
+
     /// Fills `batch`. After an error it has no readings, but may name the device and hold notices.
     pub fn decode(
         &mut self,

@@ -13,7 +13,7 @@ use crate::expect::channel::Role;
 use crate::expect::row::Row;
 use crate::expect::sensor::Sensor;
 use crate::expect::{Buffers, Follower};
-use crate::maths::lanes::{LANES, Lanes, groups, vectorised};
+use crate::maths::lanes::{LANES, Lanes, groups, preload, vectorised};
 use crate::model::Model;
 use crate::rows::channel::Diagnosis;
 
@@ -99,6 +99,11 @@ impl Tracker {
     ) -> Option<Score> {
         assert_eq!(sample.len(), self.sensors.len(), "a sample holds the model's channels");
         let Scratch { levels, buffers, row, ratios } = scratch;
+        preload(&self.sensors);
+        self.follower.preload();
+        self.charts.preload();
+        self.recent.preload();
+        self.latest.iter().for_each(|lanes| preload(lanes));
         vectorised(
             #[inline(always)]
             || {

@@ -42,7 +42,8 @@ pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<String>, context: &mu
             && fleet.receptions.iter().all(|reception| reception.name != event.device)
             && fleet.find(&event.device).is_none()
     };
-    let strays = context.shared.book.events().filter(is_stray).map(|event| event.device.clone());
+    let strays =
+        context.shared.alarm_table.events().filter(is_stray).map(|event| event.device.clone());
     strays.collect::<Vec<_>>().iter().for_each(|name| context.forget(name, None));
     context.shared.learning_room = plan.learning_values;
     context.wake_at(steady);

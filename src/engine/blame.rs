@@ -91,7 +91,10 @@ fn sentence(channel: &Channel, part: &Contribution, period: f64) -> String {
     if channel.kind.is_in_decibels() {
         return format!("{name} is {moved}{growing}");
     }
-    let [value, expected] = [part.value, part.expected].map(|it| figure(it, digits(part)));
+    // Scoring in single precision leaves a reading of 0 a little beside it.
+    let spell =
+        |it: f64| figure(if it.abs() < 1e-6 * change.abs() { 0.0 } else { it }, digits(part));
+    let [value, expected] = [part.value, part.expected].map(spell);
     format!("{name} is {value}, expected {expected}: {moved}{growing}")
 }
 

@@ -4,13 +4,13 @@ use std::{collections::HashMap, fmt};
 
 use super::{Counts, Loss, Output, OwnModel};
 use crate::{
-    alarm::{Book, Damper, Finding, Kind, Record},
+    alarm::{AlarmTable, Damper, Finding, Kind, Record},
     detect::Scratch,
     time::{Micros, Now, Time},
 };
 
 pub struct Shared {
-    pub book: Book,
+    pub alarm_table: AlarmTable,
     damper: Damper,
     /// The steady time at which waiting next makes something due.
     pub next_sweep: Micros,
@@ -27,9 +27,9 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(book: Book) -> Self {
+    pub fn new(alarm_table: AlarmTable) -> Self {
         Self {
-            book,
+            alarm_table,
             damper: Damper::default(),
             next_sweep: Micros::MIN,
             counts: Counts::default(),
@@ -52,8 +52,8 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// Makes an alarm stand for `finding`, or clears it if there is none.
     pub fn settle(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
-        let Shared { book, damper, .. } = self.shared;
-        let standing = book.active(device, kind).and_then(|event| event.cause);
+        let Shared { alarm_table, damper, .. } = self.shared;
+        let standing = alarm_table.active(device, kind).and_then(|event| event.cause);
         if kind == Kind::Data && damper.holds(device, standing, finding.as_ref(), self.now.steady) {
             let deadline = damper.deadline(device);
             self.wake_at(deadline.unwrap_or(Micros::MAX));
@@ -77,8 +77,8 @@ impl Context<'_> {
 
     fn tell(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
         let changed: Option<&Record> = match finding {
-            Some(finding) => self.shared.book.raise(device, time, finding),
-            None => self.shared.book.clear(device, kind, time),
+            Some(finding) => self.shared.alarm_table.raise(device, time, finding),
+            None => self.shared.alarm_table.clear(device, kind, time),
         };
         if let Some(record) = changed {
             self.shared.counts.events += 1;
@@ -94,7 +94,7 @@ impl Context<'_> {
     pub fn forget(&mut self, device: &str, by: Option<&str>) {
         let mut time = self.now.wall;
         for kind in Kind::ALL {
-            if let Some(record) = self.shared.book.forget(device, kind, time, by) {
+            if let Some(record) = self.shared.alarm_table.forget(device, kind, time, by) {
                 time = record.event.time;
                 self.publish(&record);
             }

@@ -8,9 +8,9 @@ use super::{
     Loss, Monitor, Profile,
     context::Context,
     coverage::{Coverage, State},
-    judge::Judge,
     learning::{Learning, Progress},
     pipeline::{Pipeline, Receipt, Rejection},
+    scorer::Scorer,
 };
 use crate::{
     alarm::{Cause, Finding, Kind},
@@ -57,7 +57,7 @@ pub struct Device {
 
 impl Device {
     pub fn profile(&self) -> Option<&Profile> {
-        self.pipeline.as_ref().map(|pipeline| &*pipeline.judge.profile)
+        self.pipeline.as_ref().map(|pipeline| &*pipeline.scorer.profile)
     }
 
     pub fn sources(&self) -> Vec<String> {
@@ -77,12 +77,17 @@ impl Device {
     }
 
     fn judge_by(&mut self, profile: Option<(Arc<Profile>, &Monitor)>, context: &mut Context<'_>) {
-        let judge = profile.map(|(profile, monitor)| {
-            Judge::new(self.name.clone(), profile, monitor.scores_every, &context.shared.book)
+        let scorer = profile.map(|(profile, monitor)| {
+            Scorer::new(
+                self.name.clone(),
+                profile,
+                monitor.scores_every,
+                &context.shared.alarm_table,
+            )
         });
-        self.pipeline = match (self.pipeline.take(), judge) {
-            (Some(pipeline), Some(judge)) => Some(pipeline.replace_judge(judge, context)),
-            (_, judge) => judge.map(Pipeline::new),
+        self.pipeline = match (self.pipeline.take(), scorer) {
+            (Some(pipeline), Some(scorer)) => Some(pipeline.replace_judge(scorer, context)),
+            (_, scorer) => scorer.map(Pipeline::new),
         };
     }
 
@@ -106,24 +111,24 @@ impl Device {
             self.judge_by(Some((profile, monitor)), context);
             self.pipeline.iter_mut().for_each(|pipeline| pipeline.hold(held.iter().copied()));
         }
-        let judge = self.pipeline.as_mut().map(|pipeline| &mut pipeline.judge);
-        let is_paused = context.shared.book.is_in_maintenance(&self.name);
-        match self.learning.as_mut().zip(judge) {
-            Some((_, judge)) if is_paused => judge.keeper.learning_share = 0.0,
-            Some((learning, judge)) => learning.advance(judge, course, context),
+        let scorer = self.pipeline.as_mut().map(|pipeline| &mut pipeline.scorer);
+        let is_paused = context.shared.alarm_table.is_in_maintenance(&self.name);
+        match self.learning.as_mut().zip(scorer) {
+            Some((_, scorer)) if is_paused => scorer.keeper.learning_share = 0.0,
+            Some((learning, scorer)) => learning.advance(scorer, course, context),
             None => {}
         }
         Ok(())
     }
 
     pub fn remembered(&self, monitors: &[Monitor]) -> Option<Remembered> {
-        let judge = self.pipeline.as_ref().map(|pipeline| &pipeline.judge);
+        let scorer = self.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
         Some(Remembered {
             monitor: monitors[self.monitor?].key.clone(),
             is_junk: !self.coverage.has_spoken,
             pace: self.coverage.pace,
-            fingerprint: judge.map_or(0, |judge| judge.profile.fingerprint),
-            averages: judge.map(|judge| judge.condition.memories()).unwrap_or_default(),
+            fingerprint: scorer.map_or(0, |scorer| scorer.profile.fingerprint),
+            averages: scorer.map(|scorer| scorer.condition.memories()).unwrap_or_default(),
             learning: self.learning.as_ref().map(|learning| learning.progress),
         })
     }
@@ -174,23 +179,28 @@ impl Device {
     }
 
     fn note_usable(&mut self, covered: Micros, is_repeat: bool, context: &mut Context<'_>) {
-        let Some(Pipeline { judge, .. }) = &mut self.pipeline else {
+        let Some(Pipeline { scorer, .. }) = &mut self.pipeline else {
             // It is learning, and its rows have not begun, so only its silence can be over.
             self.coverage.note_rows(context.now.steady, covered);
             let standing =
-                context.shared.book.active(&self.name, Kind::Data).and_then(|it| it.cause);
+                context.shared.alarm_table.active(&self.name, Kind::Data).and_then(|it| it.cause);
             if matches!(standing, Some(Cause::Silent | Cause::NeverSpoke | Cause::Dead)) {
                 context.settle(&self.name, Kind::Data, context.now.wall, None);
             }
             return context.wake_at(context.now.steady);
         };
         // Where nothing need change, the same again is a heartbeat.
-        let is_heartbeat = is_repeat && judge.phase == Phase::Stopped;
-        if !std::mem::take(&mut judge.has_new_row) && !is_heartbeat {
+        let is_heartbeat = is_repeat && scorer.phase == Phase::Stopped;
+        if !std::mem::take(&mut scorer.has_new_row) && !is_heartbeat {
             self.coverage.note_message(context.now.steady);
         } else if self.coverage.note_rows(context.now.steady, covered) {
-            let finding = judge.quality.finding(&judge.profile);
-            context.settle(&self.name, Kind::Data, judge.time.unwrap_or(context.now.wall), finding);
+            let finding = scorer.quality.finding(&scorer.profile);
+            context.settle(
+                &self.name,
+                Kind::Data,
+                scorer.time.unwrap_or(context.now.wall),
+                finding,
+            );
         }
         context.wake_at(self.pipeline.as_ref().and_then(Pipeline::deadline).unwrap_or(Micros::MAX));
     }
@@ -199,7 +209,7 @@ impl Device {
     pub fn break_off(&mut self, context: &mut Context<'_>) {
         if let Some(pipeline) = &mut self.pipeline {
             pipeline.interrupt(context);
-            pipeline.judge.has_new_row = false;
+            pipeline.scorer.has_new_row = false;
         }
         self.coverage.vouch(None, context.now.steady);
     }

@@ -89,7 +89,8 @@ impl Fleet {
         context: &mut Context<'_>,
     ) {
         // Their own alarms are on the shelf, and the group's is not.
-        let is_served = |it: &usize| context.shared.book.is_in_maintenance(&self.devices[*it].name);
+        let is_served =
+            |it: &usize| context.shared.alarm_table.is_in_maintenance(&self.devices[*it].name);
         let (served, silent): (Vec<usize>, Vec<usize>) =
             silent.iter().partition(|it| is_served(it));
         let fading: Vec<usize> = fading.iter().copied().filter(|it| !is_served(it)).collect();
@@ -122,7 +123,7 @@ impl Fleet {
         }
         for reception in 0..self.receptions.len() {
             let mut others = Vec::new();
-            for name in context.shared.book.named(&self.receptions[reception].name) {
+            for name in context.shared.alarm_table.named(&self.receptions[reception].name) {
                 match self
                     .find(name)
                     .filter(|&it| self.reception_of(&self.devices[it]) == reception)

@@ -83,10 +83,11 @@ impl Keeper {
     /// Takes a scored row into the fine and the long record.
     #[inline(always)]
     pub fn note_score(&mut self, time: Time, scored: &Scored<'_>, out: &mut dyn Output) {
-        let Score { ratio, t2, spe, is_call, .. } = scored.score;
+        let Score { ratio, t2, spe, .. } = scored.score;
         for (highest, value) in self.highest.iter_mut().zip([ratio, t2, spe]) {
             *highest = highest.max(value as f32);
         }
+        let is_call = self.episode_rows == EPISODE_ROWS;
         if is_call || !(-FINE_STEP..0).contains(&(time - self.next_look)) {
             self.look(time, scored, out);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Profile, Tuning, context::Context, judge::Judge};
+use super::{Profile, Tuning, context::Context, scorer::Scorer};
 use crate::{
     decode::{Batch, Reading, Source},
     limits,
@@ -88,20 +88,20 @@ impl Learning {
         Timing::every(pace).gap.0
     }
 
-    /// Notes the judge's new rows, and asks for the training once there are enough.
-    pub fn advance(&mut self, judge: &mut Judge, course: &Course, context: &mut Context<'_>) {
-        let Some(time) = judge.time else { return };
+    /// Notes the scorer's new rows, and asks for the training once there are enough.
+    pub fn advance(&mut self, scorer: &mut Scorer, course: &Course, context: &mut Context<'_>) {
+        let Some(time) = scorer.time else { return };
         let (progress, step) =
             (&mut self.progress, time - self.last_row.replace(time).unwrap_or(time));
         progress.covered += if (0..=course.length / PART).contains(&step) { step } else { 0 };
         let since = *progress.since.insert(progress.since.map_or(time, |since| since.min(time)));
         let values = context.shared.learning_values.min(limits::LEARNED_VALUES);
-        let rows = (values / judge.profile.inputs.names.len().max(1)).min(limits::LEARNED_ROWS);
-        judge.keeper.learning_share =
-            rows.max(1) as f64 * judge.profile.timing.period.0 as f64 / course.length as f64;
+        let rows = (values / scorer.profile.inputs.names.len().max(1)).min(limits::LEARNED_ROWS);
+        scorer.keeper.learning_share =
+            rows.max(1) as f64 * scorer.profile.timing.period.0 as f64 / course.length as f64;
         if progress.covered >= course.length + progress.more && !self.is_training {
             self.is_training = true;
-            context.out.learned(&judge.name, since, &course.options);
+            context.out.learned(&scorer.name, since, &course.options);
         }
     }
 

@@ -10,7 +10,6 @@ mod coverage;
 mod device;
 mod fleet;
 mod intake;
-mod judge;
 mod keeper;
 mod learning;
 mod output;
@@ -20,6 +19,7 @@ mod point;
 mod profile;
 mod quality;
 mod reception;
+mod scorer;
 mod silence;
 mod snapshot;
 mod upkeep;
@@ -35,7 +35,7 @@ pub use plan::{Models, Monitor, Plan};
 pub use point::{LEVELS, Point, STATISTICS};
 pub use profile::{Mode, Profile, Tuning};
 pub use snapshot::{Detail, DeviceStatus, Snapshot, Standing, View};
-pub use upkeep::{ModelChange, OwnModel, Upkeep};
+pub use upkeep::{Case, ModelChange, OwnModel, Upkeep};
 
 use context::{Context, Shared};
 use coverage::State;
@@ -43,7 +43,7 @@ use fleet::Fleet;
 use intake::Intake;
 
 use crate::{
-    alarm::{Book, Command, Event, Finding, Kind},
+    alarm::{AlarmTable, Command, Event, Finding, Kind},
     decode::{Batch, Decoder, Format, Message, sparkplug::Address},
     rows::{align::Frame, gather::Workbench},
     time::{Micros, Now, SECOND},
@@ -84,12 +84,12 @@ pub struct Engine {
 impl Engine {
     pub fn new(
         mut plan: Plan,
-        book: Book,
+        alarm_table: AlarmTable,
         remembered: Vec<(String, Remembered)>,
         now: Now,
         out: &mut dyn Output,
     ) -> Self {
-        let (mut fleet, mut shared) = (Fleet::default(), Shared::new(book));
+        let (mut fleet, mut shared) = (Fleet::default(), Shared::new(alarm_table));
         shared.own_models = std::mem::take(&mut plan.own_models);
         for (name, kept) in &remembered {
             let index = fleet.add(name, State::Listening, now.steady);
@@ -106,9 +106,9 @@ impl Engine {
             let pipeline =
                 fleet.find(&name).and_then(|index| fleet.devices[index].pipeline.as_mut());
             if let Some(pipeline) =
-                pipeline.filter(|it| it.judge.profile.fingerprint == kept.fingerprint)
+                pipeline.filter(|it| it.scorer.profile.fingerprint == kept.fingerprint)
             {
-                pipeline.judge.condition.recall(kept.averages);
+                pipeline.scorer.condition.recall(kept.averages);
             }
         }
         shared.next_sweep = now.steady;
@@ -268,8 +268,8 @@ impl Engine {
         &self.shared.counts
     }
 
-    pub fn book(&self) -> &Book {
-        &self.shared.book
+    pub fn alarm_table(&self) -> &AlarmTable {
+        &self.shared.alarm_table
     }
 
     pub fn view(&self) -> View<'_> {
@@ -278,7 +278,7 @@ impl Engine {
             instance,
             is_connected,
             fleet: &self.fleet,
-            book: &self.shared.book,
+            alarm_table: &self.shared.alarm_table,
             monitors: &self.plan.monitors,
         }
     }
@@ -298,7 +298,7 @@ impl Engine {
     /// Takes up one of this daemon's alarms that its store has lost, and the broker has kept.
     pub fn inherit(&mut self, event: Event, now: Now, out: &mut dyn Output) {
         let name = event.device.clone();
-        let Some(record) = self.shared.book.inherit(event) else { return };
+        let Some(record) = self.shared.alarm_table.inherit(event) else { return };
         out.event(record);
         let context = &mut Context { shared: &mut self.shared, out, now };
         context.wake_at(now.steady);
@@ -321,14 +321,16 @@ impl Engine {
         now: Now,
         out: &mut dyn Output,
     ) -> Result<Option<Event>, String> {
-        let Some(record) = self.shared.book.command(device, command, now)? else { return Ok(None) };
+        let Some(record) = self.shared.alarm_table.command(device, command, now)? else {
+            return Ok(None);
+        };
         self.shared.counts.events += 1;
         out.event(record);
         Ok(Some(record.event.clone()))
     }
 
     pub fn expire_shelves(&mut self, now: Now, out: &mut dyn Output) {
-        self.shared.book.expire_shelves(now, |record| {
+        self.shared.alarm_table.expire_shelves(now, |record| {
             self.shared.counts.events += 1;
             out.event(record);
         });

@@ -1,6 +1,6 @@
-//! From one device's readings to its frames, and on to its judge.
+//! From one device's readings to its frames, and on to its scorer.
 
-use super::{Loss, context::Context, judge::Judge, quality::bad_quality};
+use super::{Loss, context::Context, quality::bad_quality, scorer::Scorer};
 use crate::{
     alarm::{Cause, Finding},
     decode::{Batch, Reading},
@@ -29,38 +29,43 @@ impl Rejection {
 pub type Receipt = Result<Micros, Rejection>;
 
 pub struct Pipeline {
-    pub judge: Judge,
+    pub scorer: Scorer,
     gatherer: Gatherer,
     aligner: Aligner,
 }
 
 impl Pipeline {
-    pub fn new(judge: Judge) -> Self {
-        let aligner = Aligner::of(&judge.profile.format.channels);
-        Self { judge, gatherer: Gatherer::default(), aligner }
+    pub fn new(scorer: Scorer) -> Self {
+        let aligner = Aligner::of(&scorer.profile.format.channels);
+        Self { scorer, gatherer: Gatherer::default(), aligner }
     }
 
-    /// Keeps as much as `judge`'s profile can use of what has been received so far.
-    pub fn replace_judge(mut self, mut judge: Judge, context: &mut Context<'_>) -> Self {
-        let (old, new) = (self.judge.profile.clone(), judge.profile.clone());
+    /// Keeps as much as `scorer`'s profile can use of what has been received so far.
+    pub fn replace_judge(mut self, mut scorer: Scorer, context: &mut Context<'_>) -> Self {
+        let (old, new) = (self.scorer.profile.clone(), scorer.profile.clone());
         let same_frames = new.takes_frames_of(&old);
         if !same_frames {
             self.interrupt(context);
-            judge = Judge::new(judge.name, new.clone(), judge.scores_every, &context.shared.book);
+            scorer = Scorer::new(
+                scorer.name,
+                new.clone(),
+                scorer.scores_every,
+                &context.shared.alarm_table,
+            );
         }
         if same_frames && old.fingerprint == new.fingerprint && old.tuning == new.tuning {
-            (self.judge.profile, self.judge.scores_every) = (new, judge.scores_every);
+            (self.scorer.profile, self.scorer.scores_every) = (new, scorer.scores_every);
             return self;
         }
         if old.fingerprint == new.fingerprint {
-            judge.condition.recall(self.judge.condition.memories());
+            scorer.condition.recall(self.scorer.condition.memories());
         }
-        self.judge.keeper.finish(&old.format, context.out);
+        self.scorer.keeper.finish(&old.format, context.out);
         if same_frames {
-            return Self { judge, ..self };
+            return Self { scorer, ..self };
         }
         // A value that is sent only on change will not come again.
-        let mut fresh = Self::new(judge);
+        let mut fresh = Self::new(scorer);
         for (name, &value) in old.inputs.names.iter().zip(self.aligner.held()) {
             if let Some(slot) = new.inputs.slot(name) {
                 fresh.aligner.seed(Cell { time: Time::default(), slot: slot as u32, value });
@@ -76,19 +81,19 @@ impl Pipeline {
         context: &mut Context<'_>,
     ) -> Receipt {
         let gathered = (self.gatherer)
-            .gather(&self.judge.profile.inputs, message, bench, context.now.wall)
+            .gather(&self.scorer.profile.inputs, message, bench, context.now.wall)
             .map_err(|why| Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why))?;
         if gathered.after_gap {
             self.interrupt(context);
         }
         if gathered.is_paused {
-            (self.judge.phase, self.judge.has_new_row) = (Phase::Stopped, true);
+            (self.scorer.phase, self.scorer.has_new_row) = (Phase::Stopped, true);
         }
         match &bench.cells[..] {
             [] if gathered.had_waveform => Ok(0),
             [] => Err(Rejection::Harmless(Loss::Irrelevant)),
             cells => {
-                self.align(cells, message.0[0].time.is_some(), self.judge.profile.timing, context)
+                self.align(cells, message.0[0].time.is_some(), self.scorer.profile.timing, context)
             }
         }
     }
@@ -110,7 +115,7 @@ impl Pipeline {
             slot,
             value,
         }));
-        let timing = Timing { resampled: false, by_exception: false, ..self.judge.profile.timing };
+        let timing = Timing { resampled: false, by_exception: false, ..self.scorer.profile.timing };
         self.align(cells, true, timing, context)
     }
 
@@ -120,7 +125,7 @@ impl Pipeline {
 
     /// Takes a retained message's values as the ones to hold, but not as a sample.
     pub fn seed(&mut self, readings: &[Reading], batch: &Batch) {
-        let inputs = &self.judge.profile.inputs;
+        let inputs = &self.scorer.profile.inputs;
         let cells =
             readings.iter().filter_map(|reading| self.gatherer.seed(inputs, reading, batch));
         cells.for_each(|cell| self.aligner.seed(cell));
@@ -133,24 +138,24 @@ impl Pipeline {
         timing: Timing,
         context: &mut Context<'_>,
     ) -> Receipt {
-        let Self { judge, gatherer, aligner } = self;
-        if let Some(run) = judge.profile.gate_slots.run
+        let Self { scorer, gatherer, aligner } = self;
+        if let Some(run) = scorer.profile.gate_slots.run
             && cells.iter().any(|cell| cell.slot as usize == run)
         {
             // It has reported now, however long ago it changed.
-            judge.run_unreported = None;
+            scorer.run_unreported = None;
         }
         let (now, first, last) = (context.now, cells[0].time, cells[cells.len() - 1].time);
-        let take = &mut |frame: Frame<'_>| judge.take(frame, &gatherer.mode_text, context);
+        let take = &mut |frame: Frame<'_>| scorer.take(frame, &gatherer.mode_text, context);
         let outcome = aligner.push(cells, stamped, &timing, now, take);
         if let Some(Cell { time, slot, .. }) = aligner.conflict.take() {
-            let (device, channel) = (&judge.name, &judge.profile.inputs.names[slot as usize]);
+            let (device, channel) = (&scorer.name, &scorer.profile.inputs.names[slot as usize]);
             let why = format_args!(
                 "{device} gives {channel} two values for {time}; do two senders use that name?"
             );
             context.lose(Loss::Conflict, why);
         }
-        judge.quality.count_message(outcome != Err(Refusal::Untimely));
+        scorer.quality.count_message(outcome != Err(Refusal::Untimely));
         outcome.map(|()| last - first).map_err(|refusal| match refusal {
             Refusal::Surplus => Rejection::Harmless(Loss::TooFrequent),
             Refusal::Duplicate => Rejection::Harmless(Loss::Duplicate),
@@ -160,7 +165,7 @@ impl Pipeline {
             }
             Refusal::Unusable => {
                 let names =
-                    judge.profile.inputs.sources_of(cells.iter().map(|cell| cell.slot as usize));
+                    scorer.profile.inputs.sources_of(cells.iter().map(|cell| cell.slot as usize));
                 let finding = Finding::data(Cause::BadQuality, bad_quality(&names), names);
                 Rejection::Faulty(Loss::BadQuality, Box::new(finding))
             }
@@ -168,25 +173,26 @@ impl Pipeline {
     }
 
     pub fn deadline(&self) -> Option<Micros> {
-        self.aligner.deadline(&self.judge.profile.timing)
+        self.aligner.deadline(&self.scorer.profile.timing)
     }
 
     pub fn advance(&mut self, context: &mut Context<'_>) {
-        let Self { judge, gatherer, aligner } = self;
-        let (timing, steady) = (judge.profile.timing, context.now.steady);
-        aligner
-            .advance(&timing, steady, &mut |frame| judge.take(frame, &gatherer.mode_text, context));
+        let Self { scorer, gatherer, aligner } = self;
+        let (timing, steady) = (scorer.profile.timing, context.now.steady);
+        aligner.advance(&timing, steady, &mut |frame| {
+            scorer.take(frame, &gatherer.mode_text, context)
+        });
     }
 
     /// Lets go of all that still waits.
     pub fn finish(&mut self, context: &mut Context<'_>) {
         self.interrupt(context);
-        self.judge.keeper.finish(&self.judge.profile.format, context.out);
+        self.scorer.keeper.finish(&self.scorer.profile.format, context.out);
     }
 
     pub fn interrupt(&mut self, context: &mut Context<'_>) {
-        let Self { judge, gatherer, aligner } = self;
-        let timing = judge.profile.timing;
-        aligner.interrupt(&timing, &mut |frame| judge.take(frame, &gatherer.mode_text, context));
+        let Self { scorer, gatherer, aligner } = self;
+        let timing = scorer.profile.timing;
+        aligner.interrupt(&timing, &mut |frame| scorer.take(frame, &gatherer.mode_text, context));
     }
 }

@@ -44,7 +44,7 @@ impl Reception {
 
     /// Takes up its standing alarm, which names these beside its own devices.
     pub fn resume(&mut self, others: Vec<&String>, context: &Context<'_>) {
-        let Some(event) = context.shared.book.active(&self.name, Kind::Data) else { return };
+        let Some(event) = context.shared.alarm_table.active(&self.name, Kind::Data) else { return };
         match event.cause {
             Some(Cause::Silent) => {
                 self.outage = Some(("went quiet together".into(), String::new()))

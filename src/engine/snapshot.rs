@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Monitor, SYSTEM_MARK, blame, coverage, device::Device, fleet::Fleet, health};
 use crate::{
-    alarm::{Book, Contributor, Event, Kind, State},
+    alarm::{AlarmTable, Contributor, Event, Kind, State},
     detect::Severity,
     names::natural_order,
     rows::operation::Phase,
@@ -81,7 +81,7 @@ pub struct View<'a> {
     pub(super) instance: &'a str,
     pub(super) is_connected: bool,
     pub(super) fleet: &'a Fleet,
-    pub(super) book: &'a Book,
+    pub(super) alarm_table: &'a AlarmTable,
     pub(super) monitors: &'a [Monitor],
 }
 
@@ -97,7 +97,7 @@ impl View<'_> {
             (attention, lacks(State::Unacknowledged), natural_order(&status.name))
         });
         let system = self
-            .book
+            .alarm_table
             .events()
             .filter(|event| event.device.starts_with(SYSTEM_MARK) && event.state != State::Normal);
         Snapshot {
@@ -117,10 +117,10 @@ impl View<'_> {
 
     pub fn detail(&self, name: &str) -> Option<Detail> {
         let device = &self.fleet.devices[self.fleet.find(name)?];
-        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        let tracking = judge
+        let scorer = device.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
+        let tracking = scorer
             .filter(|it| it.score.is_some() && self.is_heard(device))
-            .and_then(|judge| judge.tracking());
+            .and_then(|scorer| scorer.tracking());
         Some(Detail {
             status: self.status(device),
             contributors: tracking
@@ -141,10 +141,10 @@ impl View<'_> {
     }
 
     fn standing(&self, device: &Device) -> Standing {
-        let active = |kind| self.book.active(&device.name, kind).map(|event| event.severity);
-        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        match (active(Kind::Condition), judge.map(|judge| (judge.phase, judge.score))) {
-            _ if self.book.is_in_maintenance(&device.name) => Standing::Maintenance,
+        let active = |kind| self.alarm_table.active(&device.name, kind).map(|event| event.severity);
+        let scorer = device.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
+        match (active(Kind::Condition), scorer.map(|scorer| (scorer.phase, scorer.score))) {
+            _ if self.alarm_table.is_in_maintenance(&device.name) => Standing::Maintenance,
             (Some(Severity::Alarm), _) => Standing::Alarm,
             (Some(Severity::Warning), _) => Standing::Warning,
             _ if !self.is_heard(device) => Standing::NoData,
@@ -158,20 +158,21 @@ impl View<'_> {
     }
 
     fn status(&self, device: &Device) -> DeviceStatus {
-        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        let alarms = Kind::ALL.into_iter().filter_map(|kind| self.book.latest(&device.name, kind));
+        let scorer = device.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
+        let alarms =
+            Kind::ALL.into_iter().filter_map(|kind| self.alarm_table.latest(&device.name, kind));
         let course = device.monitor.and_then(|monitor| self.monitors[monitor].course.as_ref());
         DeviceStatus {
             learning: device.learning.as_ref().zip(course).map(|(it, course)| it.share(course)),
             name: device.name.to_string(),
             standing: self.standing(device),
             heard: self.is_heard(device),
-            health: judge
-                .and_then(|judge| judge.score)
+            health: scorer
+                .and_then(|scorer| scorer.score)
                 .filter(|_| self.is_heard(device))
                 .map(|score| health(score.ratio).round()),
-            time: judge.and_then(|judge| judge.time),
-            mode: judge.and_then(|judge| judge.tracking()?.0.name.clone()),
+            time: scorer.and_then(|scorer| scorer.time),
+            mode: scorer.and_then(|scorer| scorer.tracking()?.0.name.clone()),
             alarms: alarms.filter(|event| event.state != State::Normal).cloned().collect(),
         }
     }

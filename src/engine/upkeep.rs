@@ -4,11 +4,20 @@ use std::sync::Arc;
 
 use super::{Monitor, context::Context, device::Device, fleet::Fleet};
 use crate::{
-    accept::Case,
-    alarm::{Cause, Kind, Record, Signature},
-    time::Length,
+    alarm::{Blamed, Cause, Kind, Record, Signature},
+    time::{Length, Time},
     trained::Trained,
 };
+
+/// What is known of a device when its state is to be accepted.
+pub struct Case {
+    pub device: String,
+    pub profile: Arc<super::Profile>,
+    /// The time of the last call of what stands, and the occurrence of its `condition` alarm.
+    pub called: Option<Time>,
+    pub occurrence: Option<String>,
+    pub blamed: Vec<Blamed>,
+}
 
 /// A model that one device has learned, or that was amended for it.
 #[derive(Clone)]
@@ -50,17 +59,18 @@ impl Upkeep<'_> {
 
     /// What accepting a device's state starts from, if `occurrence` is still the current one.
     pub fn case(&self, name: &str, occurrence: Option<&str>) -> Result<Case, String> {
-        let (device, book) = (&self.fleet.devices[self.find(name)?], &self.context.shared.book);
-        occurrence.map(|id| book.occurrence(name, id)).transpose()?;
-        let judge = device.pipeline.as_ref().map(|pipeline| &pipeline.judge);
-        let judge = judge.filter(|judge| !judge.profile.modes.is_empty());
-        let profile = judge.ok_or_else(|| format!("{name} has no model yet"))?.profile.clone();
+        let (device, alarm_table) =
+            (&self.fleet.devices[self.find(name)?], &self.context.shared.alarm_table);
+        occurrence.map(|id| alarm_table.occurrence(name, id)).transpose()?;
+        let scorer = device.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
+        let scorer = scorer.filter(|scorer| !scorer.profile.modes.is_empty());
+        let profile = scorer.ok_or_else(|| format!("{name} has no model yet"))?.profile.clone();
         let [condition, data] =
-            Kind::ALL.map(|kind| book.record(name, kind).filter(|it| it.event.active));
+            Kind::ALL.map(|kind| alarm_table.record(name, kind).filter(|it| it.event.active));
         let standing =
             condition.or(data.filter(|it| it.event.cause.is_some_and(Cause::is_acceptable)));
         let blamed = condition.map(Record::blamed).unwrap_or_default();
-        if judge.is_some_and(|judge| judge.condition.bounds.any_is_out()) {
+        if scorer.is_some_and(|scorer| scorer.condition.bounds.any_is_out()) {
             return Err(format!(
                 "{name} is beyond a fixed limit, which only the configuration can change"
             ));
@@ -83,17 +93,17 @@ impl Upkeep<'_> {
             None => _ = shared.own_models.remove(name),
         }
         let mut records =
-            vec![shared.book.announce_model(name, (version, &message), &signature, now)];
+            vec![shared.alarm_table.announce_model(name, (version, &message), &signature, now)];
         // A call that came meanwhile was not accepted.
-        if accepts.is_some_and(|id| shared.book.occurrence(name, &id).is_ok()) {
-            records.extend(shared.book.accept(name, &signature, now));
+        if accepts.is_some_and(|id| shared.alarm_table.occurrence(name, &id).is_ok()) {
+            records.extend(shared.alarm_table.accept(name, &signature, now));
         }
         records.iter().for_each(|record| context.publish(record));
         let Some(index) = self.fleet.find(name) else { return };
         let device: &mut Device = &mut self.fleet.devices[index];
         device.attach(device.monitor.map(|it| (it, &self.monitors[it])), context);
-        let judge = device.pipeline.as_mut().map(|pipeline| &mut pipeline.judge);
-        judge.into_iter().for_each(|judge| judge.quality.forget_context());
+        let scorer = device.pipeline.as_mut().map(|pipeline| &mut pipeline.scorer);
+        scorer.into_iter().for_each(|scorer| scorer.quality.forget_context());
         device.remembered(self.monitors).into_iter().for_each(|it| context.out.appeared(name, it));
     }
 
@@ -105,8 +115,8 @@ impl Upkeep<'_> {
         let course = device.monitor.and_then(|it| self.monitors[it].course.as_ref());
         let Some((learning, course)) = device.learning.as_mut().zip(course) else { return };
         let more = Length(learning.go_on(course));
-        if let Some(judge) = device.pipeline.as_mut().map(|pipeline| &mut pipeline.judge) {
-            judge
+        if let Some(scorer) = device.pipeline.as_mut().map(|pipeline| &mut pipeline.scorer) {
+            scorer
                 .quality
                 .set_unfit(format!("not watched: {why}; it tries again after {more} more"));
         }
@@ -121,7 +131,7 @@ impl Upkeep<'_> {
     ) -> Result<(), String> {
         self.find(name)?;
         let records =
-            self.context.shared.book.maintain(name, length, signature, self.context.now)?;
+            self.context.shared.alarm_table.maintain(name, length, signature, self.context.now)?;
         records.iter().for_each(|record| self.context.publish(record));
         Ok(())
     }

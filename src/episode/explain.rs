@@ -108,6 +108,10 @@ impl Scene<'_> {
         let swing = spread::growth(self.board, self.charts, channel).map(f32::sqrt);
         let noise = swing.unwrap_or(1.0);
         let lasting = self.lasting(channel, sizes, noise * deviation);
+        // While a wild channel threw the expected value about, the mean error says nothing of this one.
+        let latest = self.recent.latest(channel).error.abs() + SMALLEST_BURST * noise * deviation;
+        let lasting =
+            lasting.filter(|it| it.error.abs() < latest.max(model.range[1] - model.range[0]));
         let sudden = self.recent.furthest(channel);
         let is_sudden = sudden.evidence > noise * SMALLEST_BURST;
         let mut stretch = match lasting {

@@ -1,7 +1,7 @@
 //! The last few rows of each channel, to describe what raised a call.
 
 use crate::expect::row::Row;
-use crate::maths::lanes::{LANES, Lanes, groups, vector};
+use crate::maths::lanes::{LANES, Lanes, groups, preload, vector};
 
 /// One more than a burst.
 const ROWS: usize = 4;
@@ -51,6 +51,11 @@ impl Recent {
                 score: pick(innovation, score),
             };
         }
+    }
+
+    #[inline(always)]
+    pub fn preload(&self) {
+        preload(&self.cells);
     }
 
     /// Newest first.

@@ -12,7 +12,7 @@ mod witnesses;
 use serde::{Deserialize, Serialize};
 
 use crate::constants::{DISTRUST_BEYOND, GROSS, SLOW_PACE};
-use crate::maths::lanes::{larger, smaller};
+use crate::maths::lanes::{larger, preload, smaller};
 use crate::rows::lag::LagWindow;
 use channel::{ChannelModel, Role};
 use missing::Estimator;
@@ -77,6 +77,13 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
+    #[inline(always)]
+    pub fn preload(&mut self) {
+        self.window.preload();
+        preload(&self.baselines);
+        preload(&self.estimated);
+    }
+
     pub fn new(expectation: &Expectation) -> Self {
         let width = expectation.channels.len();
         Self {

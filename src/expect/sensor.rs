@@ -2,7 +2,7 @@
 
 use super::channel::ChannelModel;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) struct Sensor {
     /// The latest, which may be missing.
     pub reading: f64,

@@ -4,7 +4,7 @@ use std::{fs::File, path::Path};
 
 use super::{Options, Progress, recording};
 use crate::{
-    alarm::Book,
+    alarm::AlarmTable,
     decode::Decoder,
     engine::{Engine, Loss, Monitor, Output, Plan},
     names::count,
@@ -53,10 +53,12 @@ impl<O: Audience> Playback<O> {
     pub fn reach(&mut self, time: Time) -> (&mut Engine, &mut O, Now) {
         let engine = self.engine.get_or_insert_with(|| {
             self.now = Now::at(time);
-            let (plan, book) =
-                (self.plan.take().unwrap_or_default(), Book::new("replay".into(), Vec::new()));
+            let (plan, alarm_table) = (
+                self.plan.take().unwrap_or_default(),
+                AlarmTable::new("replay".into(), Vec::new()),
+            );
             self.was_away = false;
-            Engine::new(plan, book, Vec::new(), self.now, &mut self.out)
+            Engine::new(plan, alarm_table, Vec::new(), self.now, &mut self.out)
         });
         let (before, passed) = (self.now, (time - self.now.wall).max(0));
         self.now = Now { wall: time, steady: before.steady + passed };

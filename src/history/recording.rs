@@ -175,7 +175,7 @@ fn decoders(header: Header<serde_json::Value>, options: &Options) -> Result<Vec<
     let decoder = |mut source: Source| {
         source.rename.values_mut().for_each(|name| *name = options.renamed(name).into());
         source.rename = options.rename.clone().into_iter().chain(source.rename).collect();
-        crate::config::decoder(source, &options.zone)
+        Decoder::checked(source, &options.zone)
     };
     sources.into_iter().map(decoder).collect()
 }

@@ -105,3 +105,11 @@ pub(crate) fn highest(values: Vector) -> f32 {
     let [a, b, c, d] = half.to_array();
     larger(larger(a, c), larger(b, d))
 }
+
+/// Reads the start of `items`. In a fleet a device's state has left the cache by its next sample,
+/// and asking for all of it at once costs one wait in place of a dozen.
+#[inline(always)]
+pub(crate) fn preload<T: Copy>(items: &[T]) {
+    let (count, stride) = (512_usize.div_ceil(size_of::<T>()), (64 / size_of::<T>()).max(1));
+    items.iter().take(count).step_by(stride).for_each(|item| _ = std::hint::black_box(*item));
+}

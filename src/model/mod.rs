@@ -82,10 +82,15 @@ impl Model {
         let (channels, lags) = (0..self.channels.len(), self.lags() + 1);
         let sum = |channel| (0..lags).map(|lag| self.loading(component, lag, channel)).sum::<f64>();
         let lasting: Vec<f64> = channels.clone().map(|it| sum(it) / (lags as f64).sqrt()).collect();
-        match lasting.iter().map(|it| it * it).sum::<f64>() >= 0.5 {
-            true => (lasting, true),
-            false => (channels.map(|channel| self.loading(component, 0, channel)).collect(), false),
-        }
+        let length = |effects: &[f64]| effects.iter().map(|it| it * it).sum::<f64>().sqrt();
+        let lasts = length(&lasting) >= 0.5f64.sqrt();
+        let effects = if lasts {
+            lasting
+        } else {
+            channels.map(|it| self.loading(component, 0, it)).collect()
+        };
+        let whole = length(&effects).max(f64::MIN_POSITIVE);
+        (effects.iter().map(|effect| effect / whole).collect(), lasts)
     }
 
     /// The channels that explain a component, strongest first: those with an effect above 0.3, or else the top few.

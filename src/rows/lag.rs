@@ -25,6 +25,12 @@ impl LagWindow {
         self.values.push_slice(sample);
     }
 
+    #[inline(always)]
+    pub fn preload(&mut self) {
+        crate::maths::lanes::preload(self.values.as_slices().0);
+        crate::maths::lanes::preload(self.values.as_slices().1);
+    }
+
     pub fn is_full(&self) -> bool {
         self.values.is_full()
     }

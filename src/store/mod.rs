@@ -29,13 +29,13 @@ pub type AlarmKey = (String, Kind);
 
 /// A message that waits for its PUBACK. The topic lacks the prefix.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Letter {
+pub struct Message {
     pub topic: String,
     pub payload: String,
     pub retain: bool,
 }
 
-impl Letter {
+impl Message {
     /// The retained state of an alarm.
     pub fn state(event: &Event) -> Self {
         let payload = if event.change == Change::Forgotten { String::new() } else { json(event) };
@@ -55,7 +55,7 @@ fn json(value: &impl serde::Serialize) -> String {
 #[derive(Default)]
 struct Unsaved {
     alarms: BTreeSet<AlarmKey>,
-    letters: BTreeSet<i64>,
+    messages: BTreeSet<i64>,
     devices: BTreeMap<String, Option<String>>,
     journal: VecDeque<(String, String)>,
 }
@@ -66,7 +66,7 @@ pub struct Store {
     alarms: BTreeMap<AlarmKey, Record>,
     /// Each device's monitor, so that a new file can be told of devices that are silent.
     monitors: BTreeMap<String, String>,
-    outbox: BTreeMap<i64, Letter>,
+    outbox: BTreeMap<i64, Message>,
     next_letter: i64,
     pub calls: Calls,
     unsaved: Unsaved,
@@ -140,19 +140,19 @@ impl Store {
     }
 
     fn load_outbox(&mut self, connection: &Connection) -> Result<(), Error> {
-        let letter = |row: &rusqlite::Row<'_>| {
+        let message = |row: &rusqlite::Row<'_>| {
             Ok((
                 row.get(0)?,
-                Letter { topic: row.get(1)?, payload: row.get(2)?, retain: row.get(3)? },
+                Message { topic: row.get(1)?, payload: row.get(2)?, retain: row.get(3)? },
             ))
         };
         for row in connection
             .prepare("SELECT number, topic, payload, retain FROM outbox")?
-            .query_map([], letter)?
+            .query_map([], message)?
         {
-            let (number, letter) = row?;
-            if !self.unsaved.letters.contains(&number) {
-                self.outbox.insert(number, letter);
+            let (number, message) = row?;
+            if !self.unsaved.messages.contains(&number) {
+                self.outbox.insert(number, message);
             }
             self.next_letter = self.next_letter.max(number + 1);
         }
@@ -168,7 +168,7 @@ impl Store {
     }
 
     /// Oldest first.
-    pub fn outbox(&self) -> &BTreeMap<i64, Letter> {
+    pub fn outbox(&self) -> &BTreeMap<i64, Message> {
         &self.outbox
     }
 
@@ -179,7 +179,7 @@ impl Store {
             self.unsaved.journal.pop_front();
         }
         self.unsaved.journal.push_back((event.device.clone(), payload.clone()));
-        self.post(Letter {
+        self.post(Message {
             topic: format!("events/{}", escape(&event.device)),
             payload,
             retain: false,
@@ -187,7 +187,7 @@ impl Store {
         if event.change == Change::Model {
             return;
         } else if event.change == Change::Forgotten {
-            self.post(Letter::state(event));
+            self.post(Message::state(event));
             self.alarms.remove(&key);
         } else {
             self.alarms.insert(key.clone(), record);
@@ -201,14 +201,14 @@ impl Store {
         self.next_letter += 1;
     }
 
-    fn post(&mut self, letter: Letter) {
+    fn post(&mut self, message: Message) {
         if let Some((&oldest, _)) =
             self.outbox.first_key_value().filter(|_| self.outbox.len() >= limits::OUTBOX_EVENTS)
         {
-            self.drop_letter(oldest);
+            self.drop_message(oldest);
         }
-        self.outbox.insert(self.next_letter, letter);
-        self.unsaved.letters.insert(self.next_letter);
+        self.outbox.insert(self.next_letter, message);
+        self.unsaved.messages.insert(self.next_letter);
         self.next_letter += 1;
     }
 
@@ -216,24 +216,24 @@ impl Store {
     pub fn unretain(&mut self, device: &str) {
         Kind::ALL
             .into_iter()
-            .for_each(|kind| self.post(Letter::retained(device, kind, String::new())));
+            .for_each(|kind| self.post(Message::retained(device, kind, String::new())));
     }
 
-    /// For a letter that was taken for delivered.
-    pub fn put_back(&mut self, number: i64, letter: Letter) {
-        self.outbox.insert(number, letter);
-        self.unsaved.letters.insert(number);
+    /// For a message that was taken for delivered.
+    pub fn put_back(&mut self, number: i64, message: Message) {
+        self.outbox.insert(number, message);
+        self.unsaved.messages.insert(number);
     }
 
-    pub fn drop_letter(&mut self, number: i64) {
+    pub fn drop_message(&mut self, number: i64) {
         self.delivered(number);
         self.overflowed += 1;
     }
 
     pub fn delivered(&mut self, number: i64) {
         // One that never reached the file needs no deleting.
-        if self.outbox.remove(&number).is_some() && !self.unsaved.letters.remove(&number) {
-            self.unsaved.letters.insert(number);
+        if self.outbox.remove(&number).is_some() && !self.unsaved.messages.remove(&number) {
+            self.unsaved.messages.insert(number);
         }
     }
 
@@ -251,7 +251,7 @@ impl Store {
         self.connection.is_none()
             || self.calls.has_unsaved()
             || !(unsaved.alarms.is_empty()
-                && unsaved.letters.is_empty()
+                && unsaved.messages.is_empty()
                 && unsaved.devices.is_empty())
     }
 
@@ -272,7 +272,7 @@ impl Store {
         if is_fresh {
             self.load_outbox(&connection)?;
             self.unsaved.alarms.extend(self.alarms.keys().cloned());
-            self.unsaved.letters.extend(self.outbox.keys());
+            self.unsaved.messages.extend(self.outbox.keys());
             self.calls.mark_saved(false);
             for (device, monitor) in &self.monitors {
                 let known = || {
@@ -312,11 +312,11 @@ impl Store {
                 )?,
             };
         }
-        for number in &self.unsaved.letters {
+        for number in &self.unsaved.messages {
             match self.outbox.get(number) {
-                Some(letter) => run(
+                Some(message) => run(
                     "REPLACE INTO outbox VALUES (?, ?, ?, ?)",
-                    params![number, letter.topic, letter.payload, letter.retain],
+                    params![number, message.topic, message.payload, message.retain],
                 )?,
                 None => run("DELETE FROM outbox WHERE number = ?", params![number])?,
             };

@@ -145,6 +145,13 @@ impl<'de> Deserialize<'de> for Length {
     }
 }
 
+pub fn time_zone(name: &str) -> Result<jiff::tz::TimeZone, String> {
+    let parser = jiff::fmt::temporal::DateTimeParser::new();
+    parser
+        .parse_time_zone(name)
+        .map_err(|_| format!("`{name}` is not a time zone such as Europe/Berlin, UTC or +01:00"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

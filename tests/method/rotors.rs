@@ -70,3 +70,12 @@ fn a_curve_gives_the_same_levels_whatever_its_length() {
         assert_eq!(found["length"], points as f64);
     }
 }
+
+#[test]
+fn one_missing_point_does_not_cost_a_curve() {
+    let with_holes = |holes: f64| {
+        features("curve = ['x']", (1.0, 200), |it| if it < holes { f64::NAN } else { it })
+    };
+    assert_eq!(with_holes(1.0)["highest"], 199.0);
+    assert!(with_holes(30.0)["highest"].is_nan());
+}

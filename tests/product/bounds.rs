@@ -55,3 +55,22 @@ fn train_and_check_say_how_often_the_press_rule_would_warn() {
         "warnings an hour",
     );
 }
+
+#[test]
+fn a_wild_neighbour_gives_no_channel_a_value_that_it_never_had() {
+    let (mut bench, mut pump) = (Bench::pumps(""), Machine::new(2));
+    for row in 0..600 {
+        let mut sample = pump.sample(0.0);
+        if row > 50 && row % 3 == 0 {
+            sample["vib_y"] = json!(10_000);
+        }
+        bench.send("plant/p/sensors", sample);
+    }
+    let events = bench.events(Kind::Condition);
+    let mut others =
+        events.iter().flat_map(|it| &it.contributors).filter(|it| it.channel != "vib_y");
+    assert!(
+        !events.is_empty() && others.all(|it| it.value.is_some_and(|it| (it - 10.0).abs() < 20.0)),
+        "{events:?}"
+    );
+}

@@ -1,9 +1,8 @@
 //! CSV files as historians and spreadsheets write them.
 
 use offkilter::{
-    config::time_zone,
     history::{self, History, Options, Window, csv::Declared},
-    time::{HOUR, Time, spelling::DateOrder},
+    time::{HOUR, Time, spelling::DateOrder, time_zone},
 };
 
 use crate::{

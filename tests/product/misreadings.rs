@@ -165,3 +165,17 @@ fn a_title_above_a_single_column_is_not_its_name() {
         assert_eq!(row(&lines(header, 40, |it| format!("{}.5", it % 7)), 1)[0], "acc", "{header}");
     }
 }
+
+#[test]
+fn columns_of_units_and_qualities_count() {
+    let long = lines("Timestamp,Tag,Value,Unit,Quality", 40, |it| match it {
+        0..10 => format!("{},p,1.5,kW,192", START + it),
+        10 => format!("{},p,900,W,192", START + it),
+        _ => format!("{},p,0,kW,0", START + it),
+    });
+    assert_eq!([11, 12].map(|it| row(&long, it)[1][21..].to_string()), ["[0.9]", "[NaN]"]);
+    let wide = lines("time,a,a Quality,b,b Quality", 40, |it| {
+        format!("{},1.5,Good,0,{}", START + it, if it == 1 { "Bad" } else { "Good" })
+    });
+    assert_eq!(row(&wide, 2), ["a|b", "2026-01-05T00:00:01Z [1.5, NaN]"]);
+}

@@ -78,7 +78,7 @@ fn a_gateway_that_goes_quiet_is_one_event_and_a_straggler_gets_its_own() {
     speak(&mut bench, 0..999, 40);
     let active: Vec<_> = bench
         .engine
-        .book()
+        .alarm_table()
         .events()
         .filter(|event| event.active)
         .map(|event| event.device.as_str())

@@ -158,3 +158,18 @@ fn no_option_is_ignored() {
         assert_has(&folder.fails(&format!("train pump.csv -o x.json {options}")), why);
     }
 }
+
+#[test]
+fn an_impact_that_comes_a_little_early_now_and_then_is_no_fault() {
+    for seed in 0..4 {
+        let (folder, mut pace) = (Folder::new(), Noise::new(seed));
+        let mut press = Stamping::new(seed, RATE.into());
+        let lines = (0..500).flat_map(|_| {
+            let stroke = counts(&press.stroke(60.0 + 0.55 * pace.normal(), HEALTHY));
+            stroke.into_iter().enumerate().map(|(at, it)| format!("{it},{}\n", u8::from(at < 200)))
+        });
+        folder.write("own.csv", format!("acc,cam\n{}", lines.collect::<String>()));
+        folder.ok(&format!("train own.csv -o press.json --sample-rate {RATE} --trigger cam>0.5"));
+        assert_eq!(replayed(&folder, "own.csv"), [Value::Null; 0], "seed {seed}");
+    }
+}

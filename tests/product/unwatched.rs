@@ -144,7 +144,7 @@ fn an_edit_of_topics_forgets_no_device_and_no_alarm() {
     assert!(bench.active("p", Kind::Condition).is_some());
     bench.engine.forget("@gw.no-monitor", None, bench.now, &mut bench.heard).unwrap();
     bench.wait(1);
-    assert!(bench.engine.book().events().all(|event| !event.active));
+    assert!(bench.engine.alarm_table().events().all(|event| !event.active));
 }
 
 #[test]

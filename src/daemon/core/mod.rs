@@ -19,7 +19,7 @@ use super::{
     workshop::Workshop,
 };
 use crate::{
-    alarm::{Book, Cause, Event, Finding},
+    alarm::{AlarmTable, Cause, Event, Finding},
     config::{Config, Endpoint, Setup},
     decode::{Message, topic::without_overlap},
     engine::{Engine, Part, Plan, Remembered},
@@ -77,7 +77,7 @@ pub struct Core {
 impl Core {
     pub fn new(
         mut config: Config,
-        (book, devices): (Book, Vec<(String, Remembered)>),
+        (alarm_table, devices): (AlarmTable, Vec<(String, Remembered)>),
         (archivist, workshop): (Archivist, Workshop),
         endpoint: watch::Sender<Endpoint>,
         publisher: watch::Receiver<Report>,
@@ -104,7 +104,7 @@ impl Core {
                 }
             }
         }
-        let mut engine = Engine::new(config.plan, book, devices, now, &mut outlet);
+        let mut engine = Engine::new(config.plan, alarm_table, devices, now, &mut outlet);
         for (device, made_from, change) in untold {
             let mut upkeep = engine.upkeep(now, &mut outlet);
             if upkeep.file(&device).is_ok_and(|file| file == made_from) {

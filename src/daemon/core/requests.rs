@@ -102,7 +102,7 @@ impl Core {
 
     fn forget(&mut self, device: &str, by: Option<&str>) -> Result<(), String> {
         let mut outcome = self.engine.forget(device, by, self.now(), &mut self.outlet);
-        let has_alarm = self.engine.book().events().any(|event| event.device == device);
+        let has_alarm = self.engine.alarm_table().events().any(|event| event.device == device);
         if let Err(why) = &mut outcome
             && !has_alarm
             && (1..=limits::NAME_BYTES).contains(&device.len())

@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     daemon::mqtt::{Client, Delivery, Notice},
-    store::{AlarmKey, Letter},
+    store::{AlarmKey, Message},
 };
 
 /// Messages sent and not yet confirmed. Below Mosquitto's default limit of 20.
@@ -23,7 +23,7 @@ const BATCH_MESSAGES: usize = 24;
 #[derive(Clone, PartialEq)]
 pub enum Item {
     Status,
-    Letter(i64),
+    Message(i64),
     State(AlarmKey),
 }
 
@@ -36,7 +36,7 @@ pub enum Outcome {
 
 pub struct Flight {
     pub item: Item,
-    pub letter: Letter,
+    pub message: Message,
     /// Unknown until it has left. At QoS 0 it has none.
     packet: Option<u16>,
     /// When the broker confirmed it.
@@ -90,23 +90,24 @@ impl Connection {
     /// One message at a time is under way on a topic, so that none can overtake a refused one.
     pub fn can_send(&self, topic: &str) -> bool {
         self.flights.len() < WINDOW
-            && self.flights.iter().all(|flight| flight.letter.topic != topic)
+            && self.flights.iter().all(|flight| flight.message.topic != topic)
     }
 
-    pub fn send(&mut self, letter: Letter, item: Item, expiry: Option<u32>) -> bool {
-        let delivery = if letter.retain { Delivery::Retained(expiry) } else { Delivery::Confirmed };
-        let topic = format!("{}/{}", self.prefix, letter.topic);
-        if !self.can_send(&letter.topic)
-            || !self.client.publish(topic, letter.payload.clone().into(), delivery)
+    pub fn send(&mut self, message: Message, item: Item, expiry: Option<u32>) -> bool {
+        let delivery =
+            if message.retain { Delivery::Retained(expiry) } else { Delivery::Confirmed };
+        let topic = format!("{}/{}", self.prefix, message.topic);
+        if !self.can_send(&message.topic)
+            || !self.client.publish(topic, message.payload.clone().into(), delivery)
         {
             return false;
         }
         if !self.client.abilities.confirms {
             self.fence(false);
         }
-        let is_read = item == Item::Status || letter.topic.starts_with("events/");
+        let is_read = item == Item::Status || message.topic.starts_with("events/");
         let awaits_echo = is_read && !self.client.abilities.says_why;
-        self.flights.push_back(Flight { item, letter, packet: None, taken: None, awaits_echo });
+        self.flights.push_back(Flight { item, message, packet: None, taken: None, awaits_echo });
         true
     }
 
@@ -155,7 +156,7 @@ impl Connection {
             Notice::Subscribed(_) => self.is_subscribing = false,
             Notice::Message { topic, payload, retained: false } => {
                 let flight =
-                    self.flights.iter_mut().find(|it| it.letter.payload.as_bytes() == payload);
+                    self.flights.iter_mut().find(|it| it.message.payload.as_bytes() == payload);
                 // Other daemons' events come too, but only we write to our status.
                 if flight.map(|flight| flight.awaits_echo = false).is_some() || topic == self.status
                 {

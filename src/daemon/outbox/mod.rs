@@ -14,7 +14,7 @@ use super::{
 use crate::{
     alarm::State,
     config::Setup,
-    store::{AlarmKey, Letter, Store},
+    store::{AlarmKey, Message, Store},
 };
 use connection::{Connection, Flight, Item, Outcome};
 
@@ -42,7 +42,7 @@ pub struct Outbox {
     refusals: BTreeMap<String, bool>,
     refusal: String,
     refused_states: Vec<AlarmKey>,
-    unproven: BTreeMap<i64, Letter>,
+    unproven: BTreeMap<i64, Message>,
     size_failures: u32,
     may_subscribe: bool,
     link_trouble: Option<String>,
@@ -134,7 +134,7 @@ impl Outbox {
             }
             Link::Down(why) => {
                 if let Some(connection) = self.connection.take() {
-                    let is_large = |flight: &Flight| flight.letter.payload.len() > SAFE_BYTES;
+                    let is_large = |flight: &Flight| flight.message.payload.len() > SAFE_BYTES;
                     self.size_failures += u32::from(connection.flights().any(is_large));
                     // Some brokers hang up on a subscription that they do not allow.
                     self.may_subscribe = !connection.is_subscribing;
@@ -151,15 +151,15 @@ impl Outbox {
 
     fn land(
         &mut self,
-        (Flight { item, letter, .. }, outcome): (Flight, Outcome),
+        (Flight { item, message, .. }, outcome): (Flight, Outcome),
         store: &mut Store,
     ) {
         let Outcome::Refused(why) = outcome else {
-            self.refusals.remove(&letter.topic);
-            if let Item::Letter(number) = item {
+            self.refusals.remove(&message.topic);
+            if let Item::Message(number) = item {
                 store.delivered(number);
                 match outcome {
-                    Outcome::Unproven => _ = self.unproven.insert(number, letter),
+                    Outcome::Unproven => _ = self.unproven.insert(number, message),
                     _ => self.confirmed += 1,
                 }
                 if self.unproven.len() > UNPROVEN_EVENTS {
@@ -169,10 +169,10 @@ impl Outbox {
             return;
         };
         (self.refused, self.refusal) = (self.refused + 1, why);
-        self.size_failures += u32::from(letter.payload.len() > SAFE_BYTES);
+        self.size_failures += u32::from(message.payload.len() > SAFE_BYTES);
         self.refused_states.extend(if let Item::State(key) = item { Some(key) } else { None });
         let is_first = self.refusals.is_empty();
-        self.refusals.insert(letter.topic, false);
+        self.refusals.insert(message.topic, false);
         self.trouble().filter(|_| is_first).into_iter().for_each(|why| warn!("{why}"));
     }
 
@@ -225,7 +225,7 @@ impl Outbox {
         if (has_changed || self.status_is_due)
             && connection.can_send(&status::topic(&self.setup))
             && connection.send(
-                status.letter(&self.setup),
+                status.message(&self.setup),
                 Item::Status,
                 status.online.then_some(status::VALID_SECONDS),
             )
@@ -234,25 +234,25 @@ impl Outbox {
         }
 
         let is_doubted = self.size_failures >= SIZE_FAILURES;
-        let fitted = |connection: &Connection, letter: &Letter| {
+        let fitted = |connection: &Connection, message: &Message| {
             let (room, safe) = (
-                connection.room(&letter.topic),
-                is_doubted.then(|| shorten::to_fit(letter, SAFE_BYTES)),
+                connection.room(&message.topic),
+                is_doubted.then(|| shorten::to_fit(message, SAFE_BYTES)),
             );
-            shorten::to_fit(safe.flatten().as_ref().unwrap_or(letter), room)
+            shorten::to_fit(safe.flatten().as_ref().unwrap_or(message), room)
         };
-        while let Some((&number, letter)) = store.outbox().range(self.sent_until + 1..).next() {
+        while let Some((&number, message)) = store.outbox().range(self.sent_until + 1..).next() {
             let is_under_way =
-                connection.flights().any(|flight| flight.item == Item::Letter(number));
-            if self.refusals.get(&letter.topic) != Some(&false) && !is_under_way {
-                if !connection.can_send(&letter.topic) {
+                connection.flights().any(|flight| flight.item == Item::Message(number));
+            if self.refusals.get(&message.topic) != Some(&false) && !is_under_way {
+                if !connection.can_send(&message.topic) {
                     return;
                 }
-                match fitted(connection, letter) {
-                    Some(letter) if connection.send(letter.clone(), Item::Letter(number), None) => {
-                    }
+                match fitted(connection, message) {
+                    Some(message)
+                        if connection.send(message.clone(), Item::Message(number), None) => {}
                     Some(_) => return,
-                    None => store.drop_letter(number),
+                    None => store.drop_message(number),
                 }
             }
             self.sent_until = number;
@@ -261,7 +261,7 @@ impl Outbox {
             let state = store
                 .alarms()
                 .get(key)
-                .and_then(|it| fitted(connection, &Letter::state(&it.event)));
+                .and_then(|it| fitted(connection, &Message::state(&it.event)));
             if state.is_some_and(|state| !connection.send(state, Item::State(key.clone()), None)) {
                 return;
             }

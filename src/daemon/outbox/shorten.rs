@@ -1,10 +1,10 @@
 //! Makes an event fit a broker's limit on packets.
 
-use crate::{alarm::Event, store::Letter};
+use crate::{alarm::Event, store::Message};
 
 /// The same event, without the end of its lists and then of its message; `None` if that is not enough.
-pub fn to_fit(letter: &Letter, room: usize) -> Option<Letter> {
-    let mut payload = letter.payload.clone();
+pub fn to_fit(message: &Message, room: usize) -> Option<Message> {
+    let mut payload = message.payload.clone();
     while payload.len() > room {
         let mut event: Event = serde_json::from_str(&payload).ok()?;
         let Event { channels, contributors, message, .. } = &mut event;
@@ -18,5 +18,5 @@ pub fn to_fit(letter: &Letter, room: usize) -> Option<Letter> {
         }
         payload = serde_json::to_string(&event).ok()?;
     }
-    Some(Letter { payload, ..letter.clone() })
+    Some(Message { payload, ..message.clone() })
 }

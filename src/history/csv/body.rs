@@ -231,7 +231,16 @@ impl Body {
             layout.is_long().then(|| values.iter().position(|it| !is_null(it)).unwrap_or(0));
         let values = filled.map_or(values, |at| &values[at..=at]);
         for column in values {
-            let value = self.value(cell(column.index), column, line, layout)?;
+            let says = |word: &[u8]| {
+                column
+                    .quality
+                    .and_then(|it| cell(it).get(..word.len()))
+                    .is_some_and(|it| it.eq_ignore_ascii_case(word))
+            };
+            let value = match says(b"bad") || says(b"uncertain") {
+                true => f64::NAN,
+                false => self.value(cell(column.index), column, line, layout)?,
+            };
             self.has_holes |= value.is_nan();
             self.values.push(value);
         }
@@ -248,7 +257,10 @@ impl Body {
             .map(|_| cell(values[0].index))
             .filter(|value| !value.last().is_some_and(u8::is_ascii_digit));
         let value = text(value.unwrap_or_default());
-        let unit = self.word(Spelled::split(&value).map_or("", |spelled| spelled.unit).as_bytes());
+        let suffix = Spelled::split(&value)
+            .map(|spelled| spelled.unit.as_bytes())
+            .filter(|it| !it.is_empty());
+        let unit = self.word(suffix.or(layout.unit.map(cell)).unwrap_or_default());
         self.rows.push(Row { line, time, device, tag, quality, unit });
         Ok(())
     }

@@ -22,6 +22,7 @@ const VALUE_HEADERS: &str = "value varvalue tagvalue val reading wert valeur val
 const TYPED_HEADERS: &str = "floatvalue realvalue doublevalue dblv intvalue integervalue longvalue longv \
     boolvalue booleanvalue boolv stringvalue strv";
 const QUALITY_HEADERS: &str = "quality validity qc opcquality dataintegrity statuscode";
+const UNIT_HEADERS: &str = "unit units uom engunit engunits unitofmeasurement einheit";
 const DEVICE_HEADERS: &str =
     "device deviceid devicename asset assetid assetname machine machineid machinename equipment";
 /// A table of no more columns may be a long one that was taken for wide.
@@ -36,6 +37,8 @@ pub struct Column {
     /// Whether its text may name a mode.
     pub keeps_text: bool,
     pub is_numeric: bool,
+    /// In a wide table, the column that says whether it is good.
+    pub quality: Option<usize>,
 }
 
 pub struct Layout {
@@ -49,6 +52,7 @@ pub struct Layout {
     /// Influx's column that names a field which is just called `value`.
     pub measurement: Option<usize>,
     pub quality: Option<usize>,
+    pub unit: Option<usize>,
     /// In a long table, a row's value is the first of these that it fills.
     pub values: Vec<Column>,
     /// The time of each of those, where each has its own.
@@ -144,6 +148,11 @@ impl Layout {
         let is_apart = !groups.is_empty() && !options.is_waveform;
         let own_time =
             |column: &usize| groups.iter().rfind(|time| time.columns()[0] < *column).copied();
+        let is_quality = |column: &usize| {
+            table.mostly(*column, |cell| {
+                ["good", "bad"].iter().any(|word| bare(cell).starts_with(word))
+            })
+        };
         let column = |(&index, decimal): (&usize, Option<Decimal>)| {
             let suffixes = table.column(index).filter_map(Spelled::split).map(|cell| cell.unit);
             let unit = declared
@@ -158,12 +167,13 @@ impl Layout {
                     || (tag.is_some() && options.rows.mode_channel.is_some())
                     || (tag.is_none() && table.names.len() <= NARROW && texts.contains(&index)),
                 is_numeric: numbers.contains(&index),
+                quality: Some(index + 1).filter(|next| {
+                    tag.is_none()
+                        && texts.contains(next)
+                        && is_quality(next)
+                        && is_about(&table.names[*next], &table.names[index])
+                }),
             }
-        };
-        let is_quality = |column: &usize| {
-            table.mostly(*column, |cell| {
-                ["good", "bad"].iter().any(|word| bare(cell).starts_with(word))
-            })
         };
         Ok(Self {
             separator: head.separator,
@@ -172,6 +182,9 @@ impl Layout {
             values: values.iter().zip(decimals).map(column).collect(),
             quality: tag
                 .and(table.headed(QUALITY_HEADERS).or(texts.iter().copied().find(is_quality))),
+            unit: tag
+                .and(table.headed(UNIT_HEADERS))
+                .filter(|it| ![tag, device].contains(&Some(*it))),
             names: table.names,
             is_plain,
             measurement,
@@ -194,7 +207,8 @@ impl Layout {
             None if self.is_long() => "a table with a column of times for each channel".into(),
             None => "a wide table".into(),
         };
-        let others = [("devices", self.device), ("quality", self.quality)].into_iter();
+        let others =
+            [("devices", self.device), ("quality", self.quality), ("units", self.unit)].into_iter();
         let others: String =
             others.filter_map(|(what, it)| Some(format!(", {what} in {}", name(it?)))).collect();
         let time = self.time.map(|time| {
@@ -207,6 +221,12 @@ impl Layout {
     pub fn place(&self, line: u64, column: usize) -> String {
         format!("line {line}, column {} ({})", column + 1, self.names[column])
     }
+}
+
+/// Whether a column of qualities is that of the channel before it, and not of the whole row.
+fn is_about(header: &str, channel: &str) -> bool {
+    let stem = bare(channel);
+    bare(header).starts_with(stem.strip_suffix("value").unwrap_or(&stem))
 }
 
 /// Whether a time, with its `keys`, comes again and again, but never twice for one

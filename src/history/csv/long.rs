@@ -91,11 +91,16 @@ pub fn parts(
 }
 
 /// Which of the body's words mean good quality. Historians disagree about codes, but in any
-/// export worth reading the commonest one is good.
+/// export worth reading the commonest one is good, unless it has OPC's own good codes.
 fn good_qualities(body: &Body) -> Vec<bool> {
     let mut counts = vec![0_usize; body.words.len()];
     body.rows.iter().for_each(|row| counts[row.quality as usize] += 1);
-    let commonest = (0..counts.len()).rev().max_by_key(|&word| counts[word]);
+    let is_opc =
+        |word: usize| counts[word] > 0 && body.words[word].parse().is_ok_and(is_good_quality);
+    let commonest = (0..counts.len())
+        .rev()
+        .max_by_key(|&word| counts[word])
+        .filter(|_| !(0..counts.len()).any(is_opc));
     let is_good = |(index, word): (usize, &String)| {
         let word = bare(word);
         let says = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));

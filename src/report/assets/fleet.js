@@ -54,7 +54,8 @@ globalThis.fleet = (() => {
 
   /** @param {AlarmEvent} event */
   const stateOf = (event) =>
-    (event.state === "returned" ? "over, not acknowledged" : event.state) + signature(event);
+    ({ returned: "over, not acknowledged", unacknowledged: event.state })[event.state] ??
+    event.state + signature(event);
 
   /** @param {string} word */
   const quoted = (word) => (/^[\w@./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -64,7 +65,9 @@ globalThis.fleet = (() => {
     const isAcceptable =
       event.alarm === "condition" || ["unknown_mode", "outside_context"].includes(event.cause ?? "");
     const commands = [
-      ...(["unacknowledged", "returned"].includes(event.state) ? [["To acknowledge: ", "ack"]] : []),
+      ...(["unacknowledged", "returned"].includes(event.state)
+        ? [["To acknowledge: ", "ack", ` ${event.alarm}`]]
+        : []),
       ...(event.active && isAcceptable ? [["If this is the new normal: ", "accept"]] : []),
     ];
     const rest = `--config ${quoted(snapshot?.config ?? "")} ${event.device.startsWith("-") ? "-- " : ""}${quoted(event.device)}`;
@@ -75,8 +78,8 @@ globalThis.fleet = (() => {
       element("span", "hint", "when it last called, "),
       event.message,
       element("p", "hint", `Since ${clock(event.since)}; ${stateOf(event)}`),
-      ...commands.map(([why = "", verb]) =>
-        element("p", "hint", why, element("code", "", `offkilter ${verb} ${rest}`)),
+      ...commands.map(([why = "", verb, which = ""]) =>
+        element("p", "hint", why, element("code", "", `offkilter ${verb} ${rest}${which}`)),
       ),
     );
   };

@@ -116,7 +116,12 @@ globalThis.machineView = (() => {
     const drawChannels = (trend, blamed) => {
       const hints = trend.channels.map(({ name }) => {
         const part = blamed.find((it) => it.channel === name);
-        return [name, part?.growth_per_hour ? `${growth(part)} at its last call` : "against what was expected, with the band of normal samples"];
+        return [
+          name,
+          part?.growth_per_hour
+            ? `${growth(part)} at its last call`
+            : "against what was expected, with the band of normal samples",
+        ];
       });
       fill(channels, hints, () => {
         for (const chart of channelCharts.values()) chart.destroy();

@@ -12,8 +12,12 @@ pub(super) fn channels(source: &str) -> Vec<Channel> {
     names.map(|name| Channel::of(source, name, ChannelKind::Curve)).collect()
 }
 
-/// `points` is not empty.
-pub(super) fn features(points: &[f32], out: &mut [f64]) {
+/// Points that are missing are passed over, unless they are more than a tenth.
+pub(super) fn features(all: &[f32], out: &mut [f64]) {
+    let points: Vec<f32> = all.iter().copied().filter(|point| point.is_finite()).collect();
+    if 10 * points.len() <= 9 * all.len() {
+        return out.fill(f64::NAN);
+    }
     let (parts, figures) = out.split_at_mut(PARTS);
     let length = points.len() as f64 / PARTS as f64;
     for (part, mean) in parts.iter_mut().enumerate() {
@@ -27,6 +31,6 @@ pub(super) fn features(points: &[f32], out: &mut [f64]) {
     let [highest, lowest] =
         [f32::max, f32::min].map(|pick| points.iter().copied().fold(points[0], pick));
     figures.copy_from_slice(
-        &[points.len() as f32, highest, lowest, points[points.len() - 1]].map(f64::from),
+        &[all.len() as f32, highest, lowest, points[points.len() - 1]].map(f64::from),
     );
 }

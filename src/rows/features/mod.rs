@@ -176,11 +176,11 @@ impl Analyser {
     /// Of a snapshot, a window or a curve. `rpm` is the last reading of the speed's channel, if any.
     pub fn analyse(&mut self, samples: &[f32], rpm: f64) -> &[f64] {
         let Self { waveform, spectrum, record, envelope, features, .. } = self;
-        if !is_sound(samples) {
-            features.fill(f64::NAN);
-            return features;
-        } else if waveform.cycle.is_some() {
+        if waveform.cycle.is_some() {
             curve::features(samples, features);
+            return features;
+        } else if !is_sound(samples) {
+            features.fill(f64::NAN);
             return features;
         }
         let end = features.len() - usize::from(waveform.velocity != Velocity::Absent);

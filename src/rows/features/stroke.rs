@@ -12,6 +12,9 @@ pub const DEGREES: usize = 360;
 /// From one position to the next. Each reaches to its neighbours' middles, with less weight the
 /// further, so that an impact on a border does not jump between two.
 const SPACING: usize = 4;
+/// The share of a position's power that the one before gets too. Without it, an impact that now and
+/// then comes a little early would lift a quiet position by tens of decibels.
+const FOREWARNING: f64 = 0.02;
 const POSITIONS: usize = DEGREES / SPACING;
 
 pub(super) fn channels(source: &str, first_degree: i16, impact: &Spectrum) -> Vec<Channel> {
@@ -35,14 +38,19 @@ pub(super) fn features(
     let energy = |span: Range<usize>| sum(&samples[span], |it| (it - mean) * (it - mean));
     let energies: Vec<f32> = (0..DEGREES).map(span).map(energy).collect();
     let (levels, rest) = out.split_at_mut(POSITIONS);
-    for (middle, level) in (0..DEGREES).step_by(SPACING).zip(levels) {
+    for (middle, level) in (0..DEGREES).step_by(SPACING).zip(&mut *levels) {
         let degrees = middle.saturating_sub(SPACING)..(middle + SPACING).min(DEGREES);
         let weight = |degree: usize| SPACING as f32 - (degree as f32 + 0.5 - middle as f32).abs();
         let weighed =
             |of: &dyn Fn(usize) -> f32| degrees.clone().map(|it| weight(it) * of(it)).sum::<f32>();
-        *level = decibels(
-            weighed(&|degree| energies[degree]) / weighed(&|degree| span(degree).len() as f32),
-        );
+        *level = (weighed(&|degree| energies[degree])
+            / weighed(&|degree| span(degree).len() as f32))
+        .into();
+    }
+    let mut next = 0.0;
+    for level in levels.iter_mut().rev() {
+        next = *level + FOREWARNING * next;
+        *level = decibels(next as f32);
     }
     // It rises fast and rings on, so its start is steadier than its loudest moment.
     let power = |degree: usize| energies[degree] / span(degree).len().max(1) as f32;

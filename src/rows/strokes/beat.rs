@@ -1,5 +1,5 @@
-//! From impacts or trigger pulses to strokes. A stroke is as long as the time since the one before,
-//! which holds only while the press keeps its pace.
+//! From impacts or trigger pulses to strokes. A stroke lasts until the next pulse, or as long as the
+//! one before, which holds only while the press keeps its pace.
 
 use std::collections::VecDeque;
 
@@ -75,12 +75,21 @@ impl Beat {
         self.is_pending = true;
     }
 
-    /// Gives the mark and the length of a stroke whose mark is certain by now. It begins `lead` strokes after its mark.
-    pub fn advance(&mut self, now: usize, lead: f64, sample_rate: f64) -> Option<(usize, f64)> {
+    /// Gives the mark and the length of a stroke whose mark is certain by now. It begins `lead` strokes
+    /// after its mark. One that begins at its mark ends at the next, if that comes on time.
+    pub fn advance(
+        &mut self,
+        (now, is_mark): (usize, bool),
+        lead: f64,
+        sample_rate: f64,
+    ) -> Option<(usize, f64)> {
         let (last, steady) = (self.marks.front()?.0, self.steady_length());
         let since = now.saturating_sub(last) as f64;
-        let over =
-            steady.filter(|length| since >= (1.0 + lead).min(TOO_SOON) * length && self.is_pending);
+        let over = steady.filter(|_| self.is_pending).and_then(|length| match since / length {
+            share if lead < 0.0 => (share >= 1.0 + lead).then_some(length),
+            share if is_mark && (share - 1.0).abs() <= STEADY => Some(since),
+            share => (share >= if is_mark { TOO_SOON } else { 1.0 + STEADY }).then_some(length),
+        });
         self.is_pending &= over.is_none();
         if since > steady.map_or(LONGEST_STROKE * sample_rate, |length| PAUSE * length) {
             *self = Self::default();

@@ -50,7 +50,7 @@ impl Finder {
         let (mut strokes, beat) = (Vec::new(), &mut self.beat);
         let lead = f64::from(cycle.first_degree().unwrap_or(0)) / DEGREES as f64;
         let mut mark = |beat: &mut Beat, now: usize, loudness: Option<f32>| {
-            let found = beat.advance(now, lead, sample_rate);
+            let found = beat.advance((now, loudness.is_some()), lead, sample_rate);
             strokes
                 .extend(found.map(|(at, length)| Stroke::even(at as f64 + lead * length, length)));
             loudness.into_iter().for_each(|loudness| beat.hit(now, loudness));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use offkilter::{
-    alarm::{Book, Change, Event, Kind, Record},
+    alarm::{AlarmTable, Change, Event, Kind, Record},
     config,
     decode::Message,
     engine::{Engine, Loss, Output, Plan, Remembered, Sample},
@@ -81,7 +81,7 @@ impl Bench {
         let (mut heard, now) = (Heard::default(), Now::at(Time(START * SECOND)));
         let engine = Engine::new(
             plan(&folder, monitor),
-            Book::new("a".into(), Vec::new()),
+            AlarmTable::new("a".into(), Vec::new()),
             Vec::new(),
             now,
             &mut heard,
@@ -110,10 +110,15 @@ impl Bench {
             .collect();
         let records = latest.values().map(|it| serde_json::from_str::<Record>(it).unwrap());
         let records = records.filter(|record| record.event.change != Change::Forgotten).collect();
-        let book = Book::new(format!("run{}", self.heard.records.len()), records);
+        let alarm_table = AlarmTable::new(format!("run{}", self.heard.records.len()), records);
         let remembered = self.heard.stored.clone().into_iter().collect();
-        self.engine =
-            Engine::new(plan(&self.folder, monitor), book, remembered, self.now, &mut self.heard);
+        self.engine = Engine::new(
+            plan(&self.folder, monitor),
+            alarm_table,
+            remembered,
+            self.now,
+            &mut self.heard,
+        );
     }
 
     pub fn deliver(&mut self, topic: &str, payload: impl AsRef<[u8]>, retained: bool) {
@@ -167,7 +172,7 @@ impl Bench {
     }
 
     pub fn active(&self, device: &str, kind: Kind) -> Option<&Event> {
-        self.engine.book().active(device, kind)
+        self.engine.alarm_table().active(device, kind)
     }
 
     pub fn lost(&self, loss: Loss) -> u64 {

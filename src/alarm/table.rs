@@ -18,20 +18,21 @@ const LISTED: usize = 100;
 
 /// Each method returns the changed record, whose event is to be published.
 #[derive(Debug)]
-pub struct Book {
+pub struct AlarmTable {
     alarms: [BTreeMap<String, Record>; 2],
     ids: Ids,
 }
 
-impl Book {
+impl AlarmTable {
     /// `id_prefix` must differ from run to run.
     pub fn new(id_prefix: String, stored: Vec<Record>) -> Self {
-        let mut book =
+        let mut alarm_table =
             Self { alarms: Default::default(), ids: Ids { prefix: id_prefix, issued: 0 } };
         for record in stored {
-            book.alarms[record.event.alarm as usize].insert(record.event.device.clone(), record);
+            alarm_table.alarms[record.event.alarm as usize]
+                .insert(record.event.device.clone(), record);
         }
-        book
+        alarm_table
     }
 
     pub fn record(&self, device: &str, kind: Kind) -> Option<&Record> {

@@ -10,7 +10,7 @@ use super::{
     quality::{Quality, Unjudged},
 };
 use crate::{
-    alarm::{Book, Kind},
+    alarm::{AlarmTable, Kind},
     detect::{Score, Tracker},
     rows::{
         align::{Frame, GAP_PERIODS, has_missing},
@@ -21,7 +21,7 @@ use crate::{
 
 const RUN_CHANNEL_STALE: Micros = 600 * SECOND;
 
-pub struct Judge {
+pub struct Scorer {
     pub name: Arc<str>,
     pub profile: Arc<Profile>,
     pub scores_every: Micros,
@@ -41,11 +41,16 @@ pub struct Judge {
     next_scores: Micros,
 }
 
-impl Judge {
-    pub fn new(name: Arc<str>, profile: Arc<Profile>, scores_every: Micros, book: &Book) -> Self {
+impl Scorer {
+    pub fn new(
+        name: Arc<str>,
+        profile: Arc<Profile>,
+        scores_every: Micros,
+        alarm_table: &AlarmTable,
+    ) -> Self {
         Self {
-            quality: Quality::new(&profile, book.active(&name, Kind::Data)),
-            condition: Condition::new(&profile, book.standing(&name)),
+            quality: Quality::new(&profile, alarm_table.active(&name, Kind::Data)),
+            condition: Condition::new(&profile, alarm_table.standing(&name)),
             keeper: Keeper::new(&name),
             name,
             profile,
@@ -72,16 +77,16 @@ impl Judge {
         context.out.row(&self.name, frame, mode_text);
         self.keeper.keep(&self.profile.format, frame, mode_text, context.out);
         if !self.profile.error_codes.finds_any(frame.values) {
-            return self.judge(frame, mode_text, context);
+            return self.score_frame(frame, mode_text, context);
         }
         let mut masked = std::mem::take(&mut context.shared.masked);
         frame.values.clone_into(&mut masked);
         self.profile.mask(&mut masked);
-        self.judge(Frame { values: &masked, ..frame }, mode_text, context);
+        self.score_frame(Frame { values: &masked, ..frame }, mode_text, context);
         context.shared.masked = masked;
     }
 
-    fn judge(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
+    fn score_frame(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
         self.has_new_row |= self.time != Some(frame.time);
         let step = self.time.replace(frame.time).map_or(0, |before| frame.time - before);
         context.shared.counts.gaps += u64::from(frame.after_gap);
@@ -175,9 +180,6 @@ impl Judge {
             None => &frame.values[..mode.detector.model().channels().len()],
         };
         let score = tracker.step(&mode.detector, &mut shared.scratch, sample)?;
-        let (scratch, format) = (&shared.scratch, &self.profile.format);
-        let scored = Scored { score, mode, tracker, scratch, format, due: false };
-        self.keeper.note_score(frame.time, &scored, context.out);
         self.quality.set_frozen(score.frozen, || {
             tracker.frozen(&mode.detector).into_iter().map(|it| mode.slot(it)).collect()
         });
@@ -204,7 +206,10 @@ impl Judge {
             }
             None => context.shared.counts.unscored += 1,
         }
-        let scored = self.score.zip(self.tracking()).map(|(score, (mode, tracker))| Scored {
+        let tracking = self
+            .current
+            .and_then(|at| Some((&self.profile.modes[at], self.condition.tracker(at)?)));
+        let scored = self.score.zip(tracking).map(|(score, (mode, tracker))| Scored {
             score,
             mode,
             tracker,
@@ -212,6 +217,7 @@ impl Judge {
             format: &self.profile.format,
             due,
         });
+        scored.iter().for_each(|scored| self.keeper.note_score(time, scored, context.out));
         let severity = self.condition.severity;
         context.out.sample(&Sample { device: &self.name, time, scored, severity });
     }
