@@ -186,6 +186,10 @@ fn advice(source: &Source, message: Message<'_>, batch: &Batch) -> Option<String
     if is_lone_value && source.topic.as_str().contains(['+', '#']) && source.topic.as_str() != "#" {
         return Some("each topic is taken for a device with one channel; if each is a tag, mark its level with {channel}".into());
     }
+    let channels = |batch: &Batch| -> Vec<String> {
+        batch.readings.iter().map(|reading| batch.text(reading.channel).into()).collect()
+    };
+    let plain = channels(batch);
     let fits = |format: &Format| {
         let (mut other, mut batch) = (
             Decoder::new(Source::new(source.topic.clone(), *format), jiff::tz::TimeZone::UTC),
@@ -193,6 +197,7 @@ fn advice(source: &Source, message: Message<'_>, batch: &Batch) -> Option<String
         );
         other.decode(message, None, &mut batch).is_ok()
             && batch.readings.iter().any(|reading| reading.time.is_some())
+            && channels(&batch) != plain
     };
     let vendors = [
         Format::Kepware,

@@ -120,10 +120,14 @@ pub fn unit_of<'a>(suffixes: impl Iterator<Item = &'a str>) -> &'a str {
 
 /// What turns a number with the suffix `own` into `unit`, where they differ only by a prefix such as k.
 pub fn factor(own: &str, unit: &str) -> Option<f64> {
+    let scale =
+        |unit: &str| unit.trim_start_matches('°').trim_start_matches("deg").trim().to_string();
     if unit.is_empty() {
         return multiplier(own);
-    } else if own == unit || own.is_empty() {
-        return (own == unit || unit != "K").then_some(1.0);
+    } else if !own.is_empty() && scale(own) == scale(unit) {
+        return Some(1.0);
+    } else if own.is_empty() {
+        return (unit != "K").then_some(1.0);
     }
     let readings = |unit: &str| {
         PREFIXES.map(|(prefix, factor)| {
@@ -185,5 +189,6 @@ mod tests {
             [factor("1.2 kW", "W"), factor("3 mm/s", "m/s"), factor("70 °F", "°C")],
             [Some(1e3), Some(1e-3), None]
         );
+        assert_eq!([factor("20 degC", "°C"), factor("20 C", "°C")], [Some(1.0); 2]);
     }
 }

@@ -20,9 +20,12 @@ const browser = await (isFirefox
     }));
 after(() => browser.close());
 
+/** Firefox cannot be told to emulate these. */
+const OWN_MEDIA = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
+
 /** Opens a page. `faults` gathers console errors, dialogs, and requests that leave `within`. */
 export async function open(t, url, within, width = 1280) {
-  const page = await browser.newPage({ viewport: { width, height: 900 } });
+  const page = await browser.newPage({ viewport: { width, height: 900 }, ...OWN_MEDIA });
   t.after(() => page.close());
   page.setDefaultTimeout(60_000);
   const faults = [];

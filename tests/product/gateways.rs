@@ -1,6 +1,9 @@
 //! Messages that could be taken for something else.
 
-use crate::payloads::{preset, read};
+use crate::{
+    payloads::{preset, read},
+    rig::Folder,
+};
 
 #[test]
 fn a_status_code_in_place_of_a_value_is_no_measurement_in_any_encoding() {
@@ -62,5 +65,14 @@ fn a_time_that_cannot_be_right_gives_way_to_one_that_can() {
     assert_eq!(
         read(german, "gw", r#"{"time": "02/01/2027 09:00:00", "a": "1,500", "b": "2.5"}"#),
         ["gw a 00:00Z 1.5", "gw b 00:00Z 2.5"]
+    );
+}
+
+#[test]
+fn plain_json_is_not_said_to_look_like_a_vendors() {
+    let folder = Folder::new();
+    folder.write("plain.json", r#"{"ts": 1798880400, "a": 1, "b": 2}"#);
+    assert!(
+        !String::from_utf8(folder.call("decode plain.json").stderr).unwrap().contains("looks like")
     );
 }
