@@ -5,13 +5,13 @@ use std::env::var;
 
 fn main() {
     println!("cargo::rerun-if-changed=deploy/resident.ld");
-    // These linkers cannot add to their own script.
-    let flags = var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let is_supported = ["mold", "gold", "wild"].iter().all(|linker| !flags.contains(linker));
-    if is_supported && var("PROFILE").is_ok_and(|profile| profile == "release") {
-        println!(
-            "cargo::rustc-link-arg-bins=-Wl,-T,{}/deploy/resident.ld",
-            env!("CARGO_MANIFEST_DIR")
-        );
+    let is = |name: &str, value: &str| var(name).is_ok_and(|it| it == value);
+    // Only LLD, which Rust uses on this target, gets through the script in seconds.
+    let has_lld = is("TARGET", "x86_64-unknown-linux-gnu")
+        && var("RUSTC_LINKER").is_err()
+        && !var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("link"));
+    if has_lld && is("PROFILE", "release") {
+        let root = env!("CARGO_MANIFEST_DIR");
+        println!("cargo::rustc-link-arg-bins=-Wl,-T,{root}/deploy/resident.ld");
     }
 }

@@ -5,7 +5,7 @@ import { chromium, firefox } from "playwright-core";
 
 export const HOSTILE = "</script><img src=x onerror=alert(1)>";
 export const CHANNELS = ["vib_x", HOSTILE, "amps", "flow"];
-export const isFirefox = process.env.BROWSER === "firefox";
+const isFirefox = process.env.BROWSER === "firefox";
 const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
 const browser = await (isFirefox
   ? firefox.launch({ channel: "moz-firefox", executablePath: which("firefox-esr") })
@@ -20,12 +20,9 @@ const browser = await (isFirefox
     }));
 after(() => browser.close());
 
-/** Firefox cannot be told to emulate these. */
-const OWN_MEDIA = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
-
 /** Opens a page. `faults` gathers console errors, dialogs, and requests that leave `within`. */
 export async function open(t, url, within, width = 1280) {
-  const page = await browser.newPage({ viewport: { width, height: 900 }, ...OWN_MEDIA });
+  const page = await browser.newPage({ viewport: { width, height: 900 } });
   t.after(() => page.close());
   page.setDefaultTimeout(60_000);
   const faults = [];
