@@ -202,7 +202,7 @@ impl Plant {
             ensure!(
                 self.client.as_ref().is_some_and(|client| client.publish(
                     topic,
-                    payload.into(),
+                    payload,
                     Delivery::Confirmed
                 )),
                 "cannot publish"

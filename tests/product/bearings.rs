@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::rig::{Folder, START, assert_has, json_lines};
 
 const RATE: f64 = 4096.0;
+type Fault = dyn Fn(f64, f64) -> f64;
 
 /// Snapshots of a second, and a table of the speed. From the 50th on, `fault` adds to the wave at so
 /// many turns and seconds.
@@ -38,7 +39,7 @@ fn a_fault_is_named_where_it_is_clear_and_never_blamed_on_the_speed() {
             0.6 * (-8.0 * (turns * order * 0.99).fract()).exp() * (TAU * 1400.0 * seconds).sin()
         }
     };
-    let faults: [(Value, &dyn Fn(f64, f64) -> f64); 4] = [
+    let faults: [(Value, &Fault); 4] = [
         ("outer race".into(), &impacts(3.585)),
         ("inner race".into(), &impacts(5.415)),
         ("unbalance".into(), &|turns, _| 0.3 * (TAU * turns).sin()),

@@ -26,7 +26,7 @@ pub(super) struct Record {
 /// Of a record's points, those that are transformed. Lengths with few binary digits are quick, and
 /// so few that their plans can all be kept.
 fn used(points: usize) -> usize {
-    let dropped = points.min(MOST_POINTS).max(1).ilog2().saturating_sub(3);
+    let dropped = points.clamp(1, MOST_POINTS).ilog2().saturating_sub(3);
     points.min(MOST_POINTS) >> dropped << dropped
 }
 
