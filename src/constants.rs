@@ -55,6 +55,9 @@ pub const SLOW_PACE: f32 = 1.3;
 /// An innovation is scaled down to this size with the rows that it disturbs, so that one wild
 /// value counts once.
 pub const GROSS: f32 = 10.0;
+/// A cause that channels share is left out of a wide model if it moves their innovations, each of
+/// variance 1, by less than this together.
+pub const NEGLIGIBLE_VARIANCE: f64 = 0.1;
 
 // Charts
 

@@ -7,7 +7,7 @@ use crate::{
     detect::Settings,
     expect::row::Source,
     maths::{
-        lanes::{LANES, Lanes, add_scaled, groups},
+        lanes::{LANES, Lanes, add_scaled, groups, vectorised},
         quantile::quantile,
     },
     model::{Model, chance},
@@ -26,7 +26,7 @@ fn reached(chart: Chart, model: &Model, present: &Present) -> Vec<f32> {
         (vec![[0.0; LANES]; groups(width)], vec![Vec::new(); width + 1]);
     chart.start(&vec![[1.0; LANES]; groups(width)], &mut state);
     present.follow(&model.expectation, |_, row| {
-        let joint = chart.update(row, &mut state, &mut statistics);
+        let joint = vectorised!(simd => chart.update(simd, row, &mut state, &mut statistics));
         let values = statistics.as_flattened()[..width].iter().chain([&joint]);
         all.iter_mut().zip(values).for_each(|(own, value)| own.push(f64::from(*value)));
     });

@@ -64,7 +64,7 @@ pub(super) fn amend(expectation: &mut Expectation, present: &Present) -> Vec<usi
         noisier.extend(taken);
     }
     let spreads = spreads(expectation, present, Source::Innovation);
-    for column in expectation.projection.whitener.columns_mut() {
+    for column in expectation.projection.signatures_mut() {
         column.iter_mut().zip(&spreads).for_each(|(cell, spread)| *cell /= spread);
     }
     noisier.extend((0..spreads.len()).filter(|&at| spreads[at] > 1.0));

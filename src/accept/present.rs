@@ -2,7 +2,7 @@
 
 use crate::{
     alarm::Blamed,
-    expect::{Buffers, Expectation, Follower, row::Row},
+    expect::{Expectation, review::Review, row::Row},
     model::Model,
     train::rows::History,
 };
@@ -52,16 +52,15 @@ impl Present {
 
     /// Gives each row that would be scored, with the number of its sample.
     pub fn follow(&self, expectation: &Expectation, mut take: impl FnMut(usize, &Row)) {
-        let (mut follower, mut buffers, mut row) =
-            (Follower::new(expectation), Buffers::default(), Row::default());
+        let mut review = Review::new(expectation);
         for (sample, (readings, after_gap)) in self.samples.iter().enumerate() {
             if *after_gap {
-                follower.gap();
+                review.gap();
             }
             let channels = expectation.channels.iter().enumerate();
             let levels: Vec<f32> = channels.map(|(at, it)| it.scale.level(readings, at)).collect();
-            if follower.step(expectation, (&levels, &[]), &mut buffers, &mut row) {
-                take(sample, &row);
+            if let Some(row) = review.step(&levels) {
+                take(sample, row);
             }
         }
     }

@@ -4,7 +4,7 @@ use super::follow;
 use crate::chart::spectrum::{Gauge, Gauges, RATE};
 use crate::constants::{BAND_DECIBELS, BAND_DRIFTS, RISE_DEVIATIONS, SUMMARY_PEAKS};
 use crate::expect::Expectation;
-use crate::maths::lanes::{add_scaled, vectorised};
+use crate::maths::lanes::add_scaled;
 use crate::maths::runs::{Runs, count};
 use crate::maths::table::Table;
 use crate::rows::channel::{Channel, ChannelKind};
@@ -37,14 +37,12 @@ pub(super) fn learn(
     let (mut seen, mut drifts) = (vec![Level::default(); spans.len()], vec![0f32; channels.len()]);
     for runs in folds.iter().filter(|_| !spans.is_empty()) {
         let (mut means, weight) = (vec![0.0; channels.len()], 1.0 / count(runs) as f32);
-        vectorised(|| {
-            follow(levels, runs, expectation, |row| {
-                let errors = row.residuals.errors.as_flattened();
-                add_scaled(&mut means, weight, errors);
-                for (level, span) in seen.iter_mut().zip(&spans) {
-                    level.take(errors[span.clone()].iter().sum::<f32>() / span.len() as f32);
-                }
-            });
+        follow(levels, runs, expectation, |row| {
+            let errors = row.residuals.errors.as_flattened();
+            add_scaled(&mut means, weight, errors);
+            for (level, span) in seen.iter_mut().zip(&spans) {
+                level.take(errors[span.clone()].iter().sum::<f32>() / span.len() as f32);
+            }
         });
         drifts.iter_mut().zip(means).for_each(|(drift, mean)| *drift = drift.max(mean.abs()));
     }

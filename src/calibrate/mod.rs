@@ -9,13 +9,14 @@ use crate::chart::limit::Limits;
 use crate::chart::{Chart, Evidence, Plan};
 use crate::constants::{SMALLEST_DRIFTS, SPIKE_ROWS};
 use crate::expect::row::Row;
-use crate::expect::{Buffers, Expectation, Follower};
-use crate::maths::lanes::{LANES, Lanes, dot, groups, vector, vectorised};
+use crate::expect::{Expectation, review::Review};
+use crate::maths::lanes::{LANES, Lanes, Vectors, groups, vectorised};
 use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, split};
 use crate::maths::table::Table;
 use crate::model::MONTH_SECONDS;
 use crate::rows::channel::Channel;
+use fearless_simd::prelude::*;
 use tail::{Block, Habits};
 
 /// The training rows are cut into this many consecutive parts, and each is scored by the others.
@@ -70,10 +71,7 @@ pub(crate) fn limits(
     };
     let charts = Chart::planned(&plan);
     let score = |(runs, expectation): &(&Runs, &Expectation)| {
-        vectorised(
-            #[inline(always)]
-            || HeldOut::score(levels, runs, expectation, &charts),
-        )
+        HeldOut::score(levels, runs, expectation, &charts)
     };
     // With a thread each, no core is idle during the last of an odd number of folds.
     let held_out: Vec<HeldOut> = std::thread::scope(|scope| {
@@ -119,16 +117,12 @@ pub(crate) fn limits(
 }
 
 /// Makes the rows of `runs` as the tracker would.
-#[inline(always)]
 fn follow(levels: &Table, runs: &Runs, expectation: &Expectation, mut take: impl FnMut(&Row)) {
-    let (mut follower, mut buffers, mut row) =
-        (Follower::new(expectation), Buffers::default(), Row::default());
+    let mut review = Review::new(expectation);
     for run in runs {
-        follower.gap();
+        review.gap();
         for sample in run.start - expectation.projection.lags()..run.end {
-            if follower.step(expectation, (levels.sample(sample), &[]), &mut buffers, &mut row) {
-                take(&row);
-            }
+            review.step(levels.sample(sample)).into_iter().for_each(&mut take);
         }
     }
 }
@@ -145,7 +139,6 @@ struct Running {
 }
 
 impl HeldOut {
-    #[inline(always)]
     fn score(levels: &Table, runs: &Runs, expectation: &Expectation, charts: &[Chart]) -> Self {
         let (groups, delay) = (groups(levels.width), spike_delay(expectation.projection.lags()));
         let start = |&chart: &Chart| {
@@ -166,38 +159,38 @@ impl HeldOut {
             }
             fold.residuals.push(vec![Sums::default(); groups]);
             let mut blocks = vec![Block::new(groups + 1); charts.len()];
-            follow(
-                levels,
-                &runs,
-                expectation,
-                #[inline(always)]
-                |row| {
-                    fold.take(row);
+            follow(levels, &runs, expectation, |row| {
+                vectorised!(simd => {
+                    fold.take(simd, row);
                     for (chart, block) in running.iter_mut().zip(&mut blocks) {
-                        chart.take(row, block);
+                        chart.take(simd, row, block);
                     }
-                },
-            );
+                })
+            });
             fold.blocks.iter_mut().zip(blocks).for_each(|(all, block)| all.push(block));
         }
         fold
     }
 
     #[inline(always)]
-    fn take(&mut self, Row { projected, residuals, innovation, .. }: &Row) {
+    fn take(&mut self, simd: impl Simd, Row { projected, residuals, innovation, .. }: &Row) {
         self.distances.t2.push(projected.t2);
         self.distances.spe.push(projected.spe);
-        self.distances.innovation.push(dot(&projected.innovation, &projected.innovation));
-        let add = |sums: Lanes, values: Lanes| (vector(sums) + vector(values)).into();
-        let peak = |most: Lanes, values: Lanes| vector(most).fast_max(vector(values).abs()).into();
+        self.distances.innovation.push(simd.dot(&projected.innovation, &projected.innovation));
         for (group, sums) in self.residuals.last_mut().into_iter().flatten().enumerate() {
-            let scores = residuals.scores[group];
+            let scores = simd.vector(residuals.scores[group]);
+            let innovation = simd.vector(innovation[group]);
             *sums = Sums {
-                scores: add(sums.scores, scores),
-                squares: add(sums.squares, (vector(scores) * vector(scores)).into()),
-                errors: add(sums.errors, residuals.errors[group]),
-                deviations: add(sums.deviations, residuals.deviations[group]),
-                peaks: [peak(sums.peaks[0], innovation[group]), peak(sums.peaks[1], scores)],
+                scores: (simd.vector(sums.scores) + scores).into(),
+                squares: scores.mul_add(scores, sums.squares).into(),
+                errors: (simd.vector(sums.errors) + simd.vector(residuals.errors[group])).into(),
+                deviations: (simd.vector(sums.deviations)
+                    + simd.vector(residuals.deviations[group]))
+                .into(),
+                peaks: [
+                    innovation.abs().max(sums.peaks[0]).into(),
+                    scores.abs().max(sums.peaks[1]).into(),
+                ],
             };
         }
     }
@@ -205,19 +198,19 @@ impl HeldOut {
 
 impl Running {
     #[inline(always)]
-    fn take(&mut self, row: &Row, block: &mut Block) {
+    fn take(&mut self, simd: impl Simd, row: &Row, block: &mut Block) {
         let groups = self.statistics.len() - 1;
-        let joint = self.chart.update(row, &mut self.state, &mut self.statistics[..groups]);
+        let joint = self.chart.update(simd, row, &mut self.state, &mut self.statistics[..groups]);
         self.statistics[groups] = [joint; LANES];
         block.rows += 1;
         let is_whole = self.stretch == 1 || block.rows.is_multiple_of(self.stretch);
         let seen = block.maxima.iter_mut().zip(&mut block.sums).zip(&mut self.least);
         for (((most, sum), least), value) in seen.zip(&self.statistics) {
-            *sum = (vector(*sum) + vector(*value)).into();
-            *least = vector(*least).fast_min(vector(*value)).into();
+            *sum = (simd.vector(*sum) + simd.vector(*value)).into();
+            *least = simd.vector(*least).min(simd.vector(*value)).into();
             if is_whole {
                 (*most, *least) =
-                    (vector(*most).fast_max(vector(*least)).into(), [f32::MAX; LANES]);
+                    (simd.vector(*most).max(simd.vector(*least)).into(), [f32::MAX; LANES]);
             }
         }
     }

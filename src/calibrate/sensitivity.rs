@@ -140,10 +140,7 @@ impl Trial {
                     moves |= cells.into_iter().any(|cell| signals[cell] != settled);
                 }
             }
-            vectorised(
-                #[inline(always)]
-                || board.update(&row, state, &mut ratios),
-            );
+            vectorised!(simd => board.update(simd, &row, state, &mut ratios));
             for (most, ratio) in highest.iter_mut().zip(&ratios.channels) {
                 *most = lanes(|i| larger(ratio[i], most[i]));
             }

@@ -12,9 +12,9 @@ use super::{Chart, Evidence, Severity, Traits};
 use crate::constants::{HIGHEST_RATIO, NORMAL_RATIO};
 use crate::expect::Expectation;
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{
-    LANES, Lanes, all, groups, highest, lanes, larger, padded, preload, smaller, vector,
-};
+use crate::maths::cache::prefetch;
+use crate::maths::lanes::{LANES, Lanes, Vectors, groups, lanes, larger, padded, smaller};
+use fearless_simd::prelude::*;
 
 /// What may be chosen without training again.
 pub(crate) struct Choices {
@@ -86,11 +86,11 @@ pub(crate) struct State {
 
 impl State {
     #[inline(always)]
-    pub fn preload(&self) {
-        preload(&self.values);
-        preload(&self.sizes);
-        preload(&self.moves);
-        preload(&self.runs);
+    pub fn prefetch(&self) {
+        prefetch(&self.values);
+        prefetch(&self.sizes);
+        prefetch(&self.moves);
+        prefetch(&self.runs);
     }
 }
 
@@ -192,40 +192,41 @@ impl Board {
     }
 
     #[inline(always)]
-    pub fn update(&self, row: &Row, state: &mut State, ratios: &mut Ratios) {
-        let joint_cap = self.cap(row, state, ratios);
+    pub fn update(&self, simd: impl Simd, row: &Row, state: &mut State, ratios: &mut Ratios) {
+        let joint_cap = self.cap(simd, row, state, ratios);
         let Ratios { channels, levels, statistics, caps, .. } = ratios;
-        let (mut highests, mut is_calm, mut severity) = (all(0.0), true, None);
+        let (mut highests, mut is_calm, mut severity) = (simd.all(0.0), true, None);
         for (line, run) in self.lines.iter().zip(&mut state.runs) {
             let (traits, values) = (line.traits, &mut state.values[line.state.clone()]);
-            let joint = (line.chart.update(row, values, statistics) - line.joint.0) * line.joint.1;
+            let joint =
+                (line.chart.update(simd, row, values, statistics) - line.joint.0) * line.joint.1;
             let (own, sees_level) =
                 (&mut statistics[..line.gain.len()], traits.source != Some(Source::Innovation));
             let is_of_context = traits.source == Some(Source::ContextResidual);
             let caps = &caps[usize::from(traits.is_sized) + usize::from(is_of_context)];
             let into = if sees_level { &mut *levels } else { &mut *channels };
-            let (mut capped, mut uncapped) = (all(0.0), all(joint));
+            let (mut capped, mut uncapped) = (simd.all(0.0), simd.all(joint));
             let limits = line.typical.iter().zip(&line.gain).zip(caps);
             for ((own, into), ((&typical, &gain), &cap)) in own.iter_mut().zip(into).zip(limits) {
-                let ratio = (vector(*own) - vector(typical)) * vector(gain);
-                let counted = ratio.fast_min(vector(cap));
-                (uncapped, capped) = (uncapped.fast_max(ratio), capped.fast_max(counted));
-                (*own, *into) = (ratio.into(), vector(*into).fast_max(counted).into());
+                let ratio = (simd.vector(*own) - simd.vector(typical)) * simd.vector(gain);
+                let counted = ratio.min(simd.vector(cap));
+                (uncapped, capped) = (uncapped.max(ratio), capped.max(counted));
+                (*own, *into) = (ratio.into(), simd.vector(*into).max(counted).into());
             }
             let joint_counted = smaller(joint, joint_cap);
-            highests = highests.fast_max(capped).fast_max(all(joint_counted));
-            if !uncapped.simd_gt(all(NORMAL_RATIO)).any() {
+            highests = highests.max(capped).max(simd.all(joint_counted));
+            if !uncapped.simd_gt(simd.all(NORMAL_RATIO)).any_true() {
                 *run = 0;
                 continue;
             }
-            if traits.window > 0 && highest(uncapped) > HIGHEST_RATIO {
+            if traits.window > 0 && uncapped.reduce_max() > HIGHEST_RATIO {
                 for ratio in own.iter_mut() {
                     *ratio =
                         lanes(|i| HIGHEST_RATIO / larger(larger(ratio[i], joint), HIGHEST_RATIO));
                 }
                 line.chart.hold_back(own, &line.typical, values);
             }
-            let (of_channels, joint) = (highest(capped), joint_counted);
+            let (of_channels, joint) = (capped.reduce_max(), joint_counted);
             let ratio = larger(of_channels, joint);
             // Single rows are too noisy to stay well under their limit.
             is_calm &= of_channels < NORMAL_RATIO
@@ -238,14 +239,15 @@ impl Board {
             }
         }
         for (ratio, level) in channels.iter_mut().zip(levels) {
-            *ratio = vector(*ratio).fast_max(vector(*level)).into();
+            *ratio = simd.vector(*ratio).max(simd.vector(*level)).into();
         }
-        (ratios.highest, ratios.is_calm, ratios.severity) = (highest(highests), is_calm, severity);
+        (ratios.highest, ratios.is_calm, ratios.severity) =
+            (highests.reduce_max(), is_calm, severity);
     }
 
     /// Empties the ratios and sets their caps. Gives the cap of the joint ones.
     #[inline(always)]
-    fn cap(&self, row: &Row, state: &mut State, ratios: &mut Ratios) -> f32 {
+    fn cap(&self, simd: impl Simd, row: &Row, state: &mut State, ratios: &mut Ratios) -> f32 {
         let Ratios { channels, levels, statistics, caps: [any, sized, of_context], .. } = ratios;
         if channels.len() != self.smallest.len() {
             for values in [&mut *channels, levels, statistics, any, sized, of_context] {
@@ -254,13 +256,15 @@ impl Board {
         }
         let spectra = self.gauges.update(&mut state.moves, row.residuals.errors.as_flattened());
         for (group, sizes) in state.sizes.iter_mut().enumerate() {
-            let (smallest, cap) =
-                (vector(self.smallest[group]), vector(self.exempt[group]).fast_max(all(spectra)));
+            let (smallest, cap) = (
+                simd.vector(self.smallest[group]),
+                simd.vector(self.exempt[group]).max(simd.all(spectra)),
+            );
             any[group] = cap.into();
-            sized[group] = (sizes.update(row, group, smallest) / smallest).fast_min(cap).into();
+            sized[group] = (sizes.update(simd, row, group, smallest) / smallest).min(cap).into();
             if self.has_context {
-                let error = sizes.update_by_context(row, group).abs();
-                of_context[group] = (error / smallest).fast_min(cap).into();
+                let error = sizes.update_by_context(simd, row, group).abs();
+                of_context[group] = (error / smallest).min(cap).into();
             }
             (channels[group], levels[group]) = ([0.0; LANES], [0.0; LANES]);
         }

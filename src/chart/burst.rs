@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::SMALLEST_BURST;
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{Lanes, all, vector};
+use crate::maths::lanes::{Lanes, Vectors};
+use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Burst {
@@ -27,14 +28,14 @@ impl Evidence for Burst {
     }
 
     #[inline(always)]
-    fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         let earlier = state.as_chunks_mut::<2>().0;
         for ((out, earlier), &a) in out.iter_mut().zip(earlier).zip(row.scores(self.source)) {
             let [b, c] = *earlier;
             *earlier = [a, b];
-            let (a, b, c) = (vector(a), vector(b), vector(c));
-            let (least, most) = (a.fast_min(b).fast_min(c), a.fast_max(b).fast_max(c));
-            *out = least.fast_max(-most).fast_max(all(0.0)).into();
+            let (a, b, c) = (simd.vector(a), simd.vector(b), simd.vector(c));
+            let (least, most) = (a.min(b).min(c), a.max(b).max(c));
+            *out = least.max(-most).max(simd.all(0.0)).into();
         }
         0.0
     }

@@ -7,7 +7,8 @@ use super::shift::{RESIDUAL_WINDOWS, smallest_shift};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CHANGE_PAST, CLIP};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{Lanes, all, clipped, lanes, vector};
+use crate::maths::lanes::{Lanes, clipped, lanes, Vectors};
+use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Change {
@@ -38,20 +39,20 @@ impl Evidence for Change {
 
     /// Both averages start as plain means of the rows so far, so a start is no change.
     #[inline(always)]
-    fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         let (window, past_window) = (self.window as f32, self.past_window());
         let (state, scores) = (state.as_chunks_mut().0, row.residuals.scores.iter().zip(&row.known));
         for ((out, kept), (&score, &known)) in out.iter_mut().zip(state).zip(scores) {
-            let ([mean, past, rows], known) = (*kept, vector(known));
-            let (mut mean, mut past) = (vector(mean), vector(past));
-            let rows = (vector(rows) + known).fast_min(all(window + past_window));
-            let pull = clipped(vector(score) - mean, all(CLIP));
-            mean += known * pull / rows.fast_min(all(window)).fast_max(all(1.0));
-            past += known * (mean - past) / (rows - window).fast_max(all(1.0));
+            let ([mean, past, rows], known) = (*kept, simd.vector(known));
+            let (mut mean, mut past) = (simd.vector(mean), simd.vector(past));
+            let rows = (simd.vector(rows) + known).min(simd.all(window + past_window));
+            let pull = clipped(simd.vector(score) - mean, simd.all(CLIP));
+            mean += known * pull / rows.min(simd.all(window)).max(simd.all(1.0));
+            past += known * (mean - past) / (rows - window).max(simd.all(1.0));
             *kept = [mean.into(), past.into(), rows.into()];
             // A move back towards zero is no news.
-            let outwards = (mean - past).flipsign(mean).fast_max(all(0.0));
-            *out = outwards.fast_min(2.0 * mean.abs()).into();
+            let outwards = ((mean - past) * simd.all(1.0).copysign(mean)).max(simd.all(0.0));
+            *out = outwards.min(2.0 * mean.abs()).into();
         }
         0.0
     }

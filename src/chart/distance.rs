@@ -1,5 +1,6 @@
 //! T² and SPE, for gross faults. Each is taken as a length.
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Plan, Scope, Traits};
@@ -35,7 +36,7 @@ impl Evidence for Distance {
     }
 
     #[inline(always)]
-    fn update(&self, row: &Row, _: &mut [Lanes], _: &mut [Lanes]) -> f32 {
+    fn update(&self, _: impl Simd, row: &Row, _: &mut [Lanes], _: &mut [Lanes]) -> f32 {
         let square = if self.space == Space::T2 { row.projected.t2 } else { row.projected.spe };
         row.trust_in_lags * square.sqrt()
     }

@@ -9,6 +9,7 @@ pub(crate) mod press;
 pub(crate) mod size;
 pub(crate) mod spectrum;
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use crate::expect::channel::Role;
@@ -41,8 +42,8 @@ macro_rules! charts {
             }
 
             #[inline(always)]
-            fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
-                match self { $(Self::$name(chart) => chart.update(row, state, out),)* }
+            fn update(&self, simd: impl Simd, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+                match self { $(Self::$name(chart) => chart.update(simd, row, state, out),)* }
             }
 
             fn abstains(&self, row: &Row) -> bool {
@@ -156,7 +157,7 @@ pub(crate) trait Evidence: Sized {
 
     /// Takes in a row, writes each channel's statistic, and gives the joint one. The state of a
     /// channel that is not known stands still.
-    fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32;
+    fn update(&self, simd: impl Simd, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32;
 
     /// Whether a row that is over the limit neither counts towards the delay nor restarts it.
     fn abstains(&self, _row: &Row) -> bool {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::maths::cache::prefetch;
+
 /// The stamping-press rule: a component's moving average has moved one way `run` times in a
 /// row, and its moving deviation is below what it was `run` samples before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +59,11 @@ impl ScoreHistory {
         let end = if self.newest == 0 { self.scores.len() } else { self.newest };
         self.newest = end - self.components;
         self.scores[self.newest..end].copy_from_slice(scores);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.scores);
     }
 
     pub fn clear(&mut self) {

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Severity, Traits};
 use crate::expect::channel::Role;
 use crate::expect::row::Row;
-use crate::maths::lanes::{Lanes, vector};
+use crate::maths::lanes::{Lanes, Vectors};
+use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Range {
@@ -31,9 +32,9 @@ impl Evidence for Range {
     }
 
     #[inline(always)]
-    fn update(&self, row: &Row, _: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, _: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         for (out, reach) in out.iter_mut().zip(&row.reach) {
-            *out = (row.trust * vector(*reach)).into();
+            *out = (row.trust * simd.vector(*reach)).into();
         }
         0.0
     }

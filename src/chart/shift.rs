@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, SMALLEST_SHIFT};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{Lanes, all, clipped, lanes, vector};
+use crate::maths::lanes::{Lanes, clipped, lanes, Vectors};
+use fearless_simd::prelude::*;
 
 pub(crate) const INNOVATION_WINDOWS: [u32; 5] = [4, 16, 64, 256, 1024];
 pub(crate) const RESIDUAL_WINDOWS: [u32; 3] = [16, 64, 256];
@@ -43,19 +44,19 @@ impl Evidence for Shift {
     }
 
     #[inline(always)]
-    fn update(&self, row: &Row, means: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, means: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         // A residual is clipped about its own average, so that no limit is out of its reach.
         let follows = if self.source == Source::Innovation { 0.0 } else { 1.0 };
-        let (rate, mut total) = (1.0 / self.window as f32, all(0.0));
+        let (rate, mut total) = (1.0 / self.window as f32, simd.all(0.0));
         let scores = row.scores(self.source).iter().zip(&row.known);
         for ((out, kept), (&score, &known)) in out.iter_mut().zip(means).zip(scores) {
-            let (mean, centre) = (vector(*kept), follows * vector(*kept));
-            let tamed = centre + clipped(vector(score) - centre, all(CLIP));
-            let mean = mean + rate * vector(known) * (tamed - mean);
+            let (mean, centre) = (simd.vector(*kept), follows * simd.vector(*kept));
+            let tamed = centre + clipped(simd.vector(score) - centre, simd.all(CLIP));
+            let mean = mean + rate * simd.vector(known) * (tamed - mean);
             (*kept, *out) = (mean.into(), mean.abs().into());
             total += mean * mean;
         }
-        total.reduce_add().sqrt()
+        total.reduce_sum().sqrt()
     }
 
     fn hold_back(&self, shares: &[Lanes], _: &[Lanes], means: &mut [Lanes]) {

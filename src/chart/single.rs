@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::SMALLEST_SINGLE;
 use crate::expect::row::Row;
-use crate::maths::lanes::{Lanes, vector};
+use crate::maths::lanes::{Lanes, Vectors};
+use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Single;
@@ -25,9 +26,9 @@ impl Evidence for Single {
     }
 
     #[inline(always)]
-    fn update(&self, row: &Row, _: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, _: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         for (out, scores) in out.iter_mut().zip(&row.residuals.scores) {
-            *out = (row.trust * vector(*scores).abs()).into();
+            *out = (row.trust * simd.vector(*scores).abs()).into();
         }
         0.0
     }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::constants::GROSS;
 use crate::expect::row::Row;
-use crate::maths::lanes::{Lanes, Vector, all, clipped, vector};
+use crate::maths::lanes::{Lanes, Vector, Vectors, clipped};
+use fearless_simd::prelude::*;
 
 pub(crate) const WINDOWS: [f32; 4] = [4.0, 16.0, 64.0, 256.0];
 /// Growth is that of about so many rows, once an error has stood for longer.
@@ -24,21 +25,27 @@ pub(crate) struct Sizes {
 impl Sizes {
     /// Takes in this group of a row, and gives the furthest that each average is from 0.
     #[inline(always)]
-    pub fn update(&mut self, row: &Row, group: usize, smallest: Vector) -> Vector {
-        let (known, residuals) = (vector(row.known[group]), &row.residuals);
+    pub fn update<S: Simd>(
+        &mut self,
+        simd: S,
+        row: &Row,
+        group: usize,
+        smallest: Vector<S>,
+    ) -> Vector<S> {
+        let (known, residuals) = (simd.vector(row.known[group]), &row.residuals);
         // One wild value must not stay in the long averages for thousands of rows.
-        let most = GROSS * vector(residuals.deviations[group]).fast_max(smallest);
-        let shortest = vector(self.means[0]);
-        let tamed = shortest + clipped(vector(residuals.errors[group]) - shortest, most);
-        let mut furthest = all(0.0);
+        let most = GROSS * simd.vector(residuals.deviations[group]).max(smallest);
+        let shortest = simd.vector(self.means[0]);
+        let tamed = shortest + clipped(simd.vector(residuals.errors[group]) - shortest, most);
+        let mut furthest = simd.all(0.0);
         for (mean, window) in self.means.iter_mut().zip(WINDOWS) {
-            furthest = furthest.fast_max(follow(mean, known * (1.0 / window), tamed).abs());
+            furthest = furthest.max(follow(mean, known * (1.0 / window), tamed).abs());
         }
         let [rows, first, second] = &mut self.run;
-        let keeps_sign = (shortest * vector(self.means[0])).simd_gt(all(0.0));
-        let run =
-            keeps_sign.select((vector(*rows) + known).fast_min(all(4.0 * GROWTH_ROWS)), all(1.0));
-        let rate = known / run.fast_min(all(GROWTH_ROWS));
+        let keeps_sign = (shortest * simd.vector(self.means[0])).simd_gt(simd.all(0.0));
+        let run = keeps_sign
+            .select((simd.vector(*rows) + known).min(simd.all(4.0 * GROWTH_ROWS)), simd.all(1.0));
+        let rate = known / run.min(simd.all(GROWTH_ROWS));
         *rows = run.into();
         follow(second, rate, follow(first, rate, tamed));
         furthest
@@ -46,12 +53,12 @@ impl Sizes {
 
     /// The same for the context alone. Gives the one average.
     #[inline(always)]
-    pub fn update_by_context(&mut self, row: &Row, group: usize) -> Vector {
+    pub fn update_by_context<S: Simd>(&mut self, simd: S, row: &Row, group: usize) -> Vector<S> {
         let ([mean, expected], residuals) = (&mut self.by_context, &row.context_residuals);
-        let (before, most) = (vector(*mean), GROSS * vector(residuals.deviations[group]));
-        let tamed = before + clipped(vector(residuals.errors[group]) - before, most);
+        let (before, most) = (simd.vector(*mean), GROSS * simd.vector(residuals.deviations[group]));
+        let tamed = before + clipped(simd.vector(residuals.errors[group]) - before, most);
         *expected = residuals.expected[group];
-        follow(mean, vector(row.known[group]) / WINDOWS[1], tamed)
+        follow(mean, simd.vector(row.known[group]) / WINDOWS[1], tamed)
     }
 
     /// The slope of a lane's error for each row, if it has been running along a line to `present`.
@@ -86,8 +93,8 @@ impl Sizes {
 
 /// Moves an average towards a value, and gives it.
 #[inline(always)]
-fn follow(mean: &mut Lanes, rate: Vector, value: Vector) -> Vector {
-    let moved = vector(*mean) + rate * (value - vector(*mean));
+fn follow<S: Simd>(mean: &mut Lanes, rate: Vector<S>, value: Vector<S>) -> Vector<S> {
+    let moved = rate.mul_add(value - value.simd.vector(*mean), *mean);
     *mean = moved.into();
     moved
 }

@@ -7,7 +7,8 @@ use super::shift::INNOVATION_WINDOWS;
 use super::{Chart, Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, NORMAL_RATIO, SMALLEST_JOINT_GROWTH, SMALLEST_SPREAD};
 use crate::expect::row::{Row, Source};
-use crate::maths::lanes::{LANES, Lanes, all, clipped, lanes, vector};
+use crate::maths::lanes::{LANES, Lanes, clipped, lanes, Vectors};
+use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spread {
@@ -34,20 +35,20 @@ impl Evidence for Spread {
 
     /// The variance is about a short average, so that a shift does not count as one.
     #[inline(always)]
-    fn update(&self, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
+    fn update(&self, simd: impl Simd, row: &Row, state: &mut [Lanes], out: &mut [Lanes]) -> f32 {
         const CENTRE_RATE: f32 = 1.0 / INNOVATION_WINDOWS[0] as f32;
-        let (rate, mut total) = (1.0 / self.window as f32, all(0.0));
+        let (rate, mut total) = (1.0 / self.window as f32, simd.all(0.0));
         let (state, scores) = (state.as_chunks_mut().0, row.innovation.iter().zip(&row.known));
         for ((out, kept), (&score, &known)) in out.iter_mut().zip(state).zip(scores) {
             let [spread, centre] = *kept;
-            let (spread, centre, score) = (vector(spread), vector(centre), vector(score));
-            let square = ((score - centre) * (score - centre)).fast_min(all(CLIP * CLIP));
-            let spread = spread + rate * vector(known) * (square - spread);
-            let centre = centre + CENTRE_RATE * vector(known) * (clipped(score, all(CLIP)) - centre);
+            let (spread, centre, score) = (simd.vector(spread), simd.vector(centre), simd.vector(score));
+            let square = ((score - centre) * (score - centre)).min(simd.all(CLIP * CLIP));
+            let spread = spread + rate * simd.vector(known) * (square - spread);
+            let centre = centre + CENTRE_RATE * simd.vector(known) * (clipped(score, simd.all(CLIP)) - centre);
             (*kept, *out) = ([spread.into(), centre.into()], spread.into());
             total += spread;
         }
-        total.reduce_add()
+        total.reduce_sum()
     }
 
     fn start(&self, typical: &[Lanes], state: &mut [Lanes]) {

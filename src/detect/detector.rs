@@ -9,6 +9,7 @@ use crate::chart::board::{Board, Choices};
 use crate::chart::distance::Space;
 use crate::constants::OFF_DELAY;
 use crate::episode::Rules;
+use crate::expect::panel::Panel;
 use crate::maths::lanes::{Lanes, padded};
 use crate::model::{Model, chance};
 use crate::rows::channel::ChannelKind;
@@ -17,6 +18,7 @@ use crate::rows::channel::ChannelKind;
 #[derive(Clone, Debug)]
 pub struct Detector {
     pub(super) model: Arc<Model>,
+    pub(super) panel: Panel,
     pub(super) board: Board,
     pub(super) rules: Rules,
     /// With the rows for which it must hold.
@@ -49,7 +51,8 @@ impl Detector {
         let is_paced = !model.is_textbook()
             && (model.lags() > 0 || channels.iter().any(|it| it.slew.is_some()));
         let has_signs = model.channels().iter().any(|it| matches!(it.kind, ChannelKind::Sign(_)));
-        Ok(Self { model, board, rules, press, chance, wanders, is_paced, has_signs })
+        let panel = Panel::new(channels);
+        Ok(Self { model, panel, board, rules, press, chance, wanders, is_paced, has_signs })
     }
 
     pub fn model(&self) -> &Arc<Model> {

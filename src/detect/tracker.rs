@@ -1,5 +1,7 @@
 //! The state of one device, and the step that scores its next sample.
 
+use fearless_simd::Simd;
+
 use super::context::Excursion;
 use super::memory::{Memory, Version};
 use super::{Blame, ComponentTrace, Contribution, Detector, Severity};
@@ -11,9 +13,10 @@ use crate::episode::recent::Recent;
 use crate::episode::{Episode, Moment, Outcome};
 use crate::expect::channel::Role;
 use crate::expect::row::Row;
-use crate::expect::sensor::Sensor;
+use crate::expect::sensor::Sensors;
 use crate::expect::{Buffers, Follower};
-use crate::maths::lanes::{LANES, Lanes, groups, preload, vectorised};
+use crate::maths::cache::prefetch;
+use crate::maths::lanes::{LANES, Lanes, groups, vectorised};
 use crate::model::Model;
 use crate::rows::channel::Diagnosis;
 
@@ -35,7 +38,6 @@ pub struct Score {
 /// Buffers that all devices share, so that a step allocates nothing.
 #[derive(Default)]
 pub struct Scratch {
-    levels: Vec<f32>,
     buffers: Buffers,
     row: Row,
     ratios: Ratios,
@@ -60,7 +62,7 @@ impl Scratch {
 
 /// One for each device. It must always be used with the detector that it was made for.
 pub struct Tracker {
-    sensors: Box<[Sensor]>,
+    sensors: Sensors,
     follower: Follower,
     charts: State,
     episode: Option<Box<Episode>>,
@@ -69,15 +71,15 @@ pub struct Tracker {
     /// Rows running for which the press rule has held.
     press_run: u32,
     recent: Recent,
-    /// Each channel's ratio, deviation and expected level at the latest row.
-    latest: [Box<[Lanes]>; 3],
+    /// Of each group of lanes: the ratio, deviation and expected level at the latest row.
+    latest: Box<[[Lanes; 3]]>,
 }
 
 impl Tracker {
     pub fn new(detector: &Detector) -> Self {
         let (model, width) = (&detector.model, detector.model.channels().len());
         Self {
-            sensors: vec![Sensor::NEW; width].into(),
+            sensors: Sensors::new(width),
             follower: Follower::new(&model.expectation),
             charts: detector.board.start(),
             episode: None,
@@ -85,7 +87,7 @@ impl Tracker {
             scores: ScoreHistory::new(model.components(), detector.press.map(|(rule, _)| rule)),
             press_run: 0,
             recent: Recent::new(width),
-            latest: [0.0, 1.0, 0.0].map(|value| vec![[value; LANES]; groups(width)].into()),
+            latest: vec![[0.0, 1.0, 0.0].map(|value| [value; LANES]); groups(width)].into(),
         }
     }
 
@@ -97,87 +99,93 @@ impl Tracker {
         scratch: &mut Scratch,
         sample: &[f64],
     ) -> Option<Score> {
-        assert_eq!(sample.len(), self.sensors.len(), "a sample holds the model's channels");
-        let Scratch { levels, buffers, row, ratios } = scratch;
-        preload(&self.sensors);
-        self.follower.preload();
-        self.charts.preload();
-        self.recent.preload();
-        self.latest.iter().for_each(|lanes| preload(lanes));
-        vectorised(
-            #[inline(always)]
-            || {
-                let (frozen, is_stuck) = self.read(&detector.model, sample, levels);
-                let isolated = self.episode.as_ref().map_or(&[][..], |episode| &episode.isolated);
-                if !self.follower.step(
-                    &detector.model.expectation,
-                    (levels, isolated),
-                    buffers,
-                    row,
-                ) {
-                    return None;
-                }
-                self.scores.push(&row.projected.scores);
-                // With most channels stuck, the averages would gather one row's noise over and over.
-                for at in (0..levels.len()).filter(|_| is_stuck) {
-                    let channel = &detector.model.expectation.channels[at];
-                    if self.sensors[at].is_doubtful(channel, levels[at]) {
-                        row.hide(at);
-                    }
-                }
-                let (ratio, is_call) = self.judge(detector, row, ratios);
-                let size = self.episode.as_ref().map_or(0.0, |episode| episode.size());
-                Some(Score {
-                    t2: row.projected.t2.into(),
-                    spe: row.projected.spe.into(),
-                    ratio: ratio.max(size).into(),
-                    is_call,
-                    frozen,
-                    is_outside_context: self.excursion.stands,
-                })
-            },
-        )
+        assert_eq!(sample.len(), self.sensors.width(), "a sample holds the model's channels");
+        vectorised!(simd => self.step_with(simd, detector, scratch, sample))
     }
 
-    /// Writes the levels to believe. Gives how many sensors are frozen, and whether too many are
-    /// stuck to estimate them from the rest.
     #[inline(always)]
-    fn read(&mut self, model: &Model, sample: &[f64], levels: &mut Vec<f32>) -> (usize, bool) {
+    fn step_with(
+        &mut self,
+        simd: impl Simd,
+        detector: &Detector,
+        Scratch { buffers, row, ratios }: &mut Scratch,
+        sample: &[f64],
+    ) -> Option<Score> {
+        let (expectation, panel) = (&detector.model.expectation, &detector.panel);
+        let any_rests = self.sensors.read(simd, panel, sample);
+        row.resize(sample.len());
+        panel.levels(simd, &expectation.channels, self.sensors.readings(), &mut row.levels);
+        let (frozen, stuck) = match any_rests {
+            true => self.doubt(&detector.model, row.levels.as_flattened_mut()),
+            false => (0, Vec::new()),
+        };
+        let isolated = self.episode.as_ref().map_or(&[][..], |episode| &episode.isolated);
+        if !self.follower.step(simd, (expectation, panel), isolated, buffers, row) {
+            return None;
+        }
+        self.scores.push(&row.projected.scores);
+        // With most channels stuck, the averages would gather one row's noise over and over.
+        stuck.into_iter().for_each(|at| row.hide(at));
+        let (ratio, is_call) = self.judge(simd, detector, row, ratios);
+        let size = self.episode.as_ref().map_or(0.0, |episode| episode.size());
+        Some(Score {
+            t2: row.projected.t2.into(),
+            spe: row.projected.spe.into(),
+            ratio: ratio.max(size).into(),
+            is_call,
+            frozen,
+            is_outside_context: self.excursion.stands,
+        })
+    }
+
+    /// Makes the levels of stuck sensors missing. Gives how many sensors are frozen, and the stuck
+    /// ones if they are too many to estimate from the rest.
+    fn doubt(&self, model: &Model, levels: &mut [f32]) -> (usize, Vec<usize>) {
         let channels = &model.expectation.channels;
-        let (mut frozen, mut any_doubtful) = (0, false);
-        levels.resize(sample.len(), 0.0);
-        for (index, (sensor, channel)) in self.sensors.iter_mut().zip(channels).enumerate() {
-            levels[index] = channel.scale.level(sample, index);
-            if sensor.read(sample[index]) {
-                frozen += usize::from(sensor.is_frozen(channel));
-                any_doubtful |= sensor.is_doubtful(channel, levels[index]);
-            }
-        }
-        if !any_doubtful || model.is_textbook() {
-            return (frozen, false);
-        }
+        let each = 0..channels.len();
+        let frozen = each.clone().filter(|&at| self.sensors.is_frozen(at, &channels[at])).count();
         let is_doubtful =
-            |at: usize, level: f32| self.sensors[at].is_doubtful(&channels[at], level);
-        if model.expectation.lacks_most(|at| levels[at].is_nan() || is_doubtful(at, levels[at])) {
-            return (frozen, true);
+            |at: usize, level: f32| self.sensors.is_doubtful(at, &channels[at], level);
+        if model.is_textbook() {
+            return (frozen, Vec::new());
         }
-        for (at, level) in levels.iter_mut().enumerate() {
+        if model.expectation.lacks_most(|at| levels[at].is_nan() || is_doubtful(at, levels[at])) {
+            return (frozen, each.filter(|&at| is_doubtful(at, levels[at])).collect());
+        }
+        for (at, level) in each.zip(levels) {
             *level = if is_doubtful(at, *level) { f32::NAN } else { *level };
         }
-        (frozen, false)
+        (frozen, Vec::new())
+    }
+
+    /// Has all that the next step needs brought into the cache.
+    #[inline(always)]
+    pub fn prefetch(&mut self) {
+        self.sensors.prefetch();
+        self.follower.prefetch();
+        self.charts.prefetch();
+        self.scores.prefetch();
+        self.recent.prefetch();
+        prefetch(&self.latest);
     }
 
     /// Gives the highest ratio, and whether the row is a call.
     #[inline(always)]
-    fn judge(&mut self, detector: &Detector, row: &mut Row, ratios: &mut Ratios) -> (f32, bool) {
+    fn judge(
+        &mut self,
+        simd: impl Simd,
+        detector: &Detector,
+        row: &mut Row,
+        ratios: &mut Ratios,
+    ) -> (f32, bool) {
         let Detector { model, board, rules, .. } = detector;
         let expectation = &model.expectation;
         self.excursion.update(row.beyond_context);
-        self.recent.push(row, &detector.wanders);
+        self.recent.push(simd, row, &detector.wanders);
         if let Some(episode) = &mut self.episode {
             episode.look(expectation, rules, row);
         }
-        board.update(row, &mut self.charts, ratios);
+        board.update(simd, row, &mut self.charts, ratios);
         if let Some((rule, delay)) = &detector.press {
             let holds = self.scores.meets(rule);
             self.press_run = if holds == Some(true) { self.press_run.saturating_add(1) } else { 0 };
@@ -185,9 +193,13 @@ impl Tracker {
             ratios.severity = ratios.severity.max(warns.then_some(Severity::Warning));
             ratios.is_calm &= holds == Some(false);
         }
-        self.latest[0].copy_from_slice(&ratios.channels);
-        self.latest[1].copy_from_slice(&row.residuals.deviations);
-        self.latest[2].copy_from_slice(&row.residuals.expected);
+        for (group, latest) in self.latest.iter_mut().enumerate() {
+            *latest = [
+                ratios.channels[group],
+                row.residuals.deviations[group],
+                row.residuals.expected[group],
+            ];
+        }
 
         let now = Moment { expectation, board, rules, row, ratios, recent: &self.recent };
         let outcome = match (&mut self.episode, ratios.severity) {
@@ -249,20 +261,28 @@ impl Tracker {
         }
     }
 
+    fn readings(&self) -> &[f64] {
+        &self.sensors.readings().as_flattened()[..self.sensors.width()]
+    }
+
+    fn latest(&self) -> [Vec<Lanes>; 3] {
+        [0, 1, 2].map(|part| self.latest.iter().map(|group| group[part]).collect())
+    }
+
     /// Every channel that can be blamed, largest share first; the shares add up to 1.
     pub fn explain(&self, detector: &Detector) -> Vec<Contribution> {
-        let readings: Vec<f64> = self.sensors.iter().map(|sensor| sensor.reading).collect();
+        let [ratios, deviations, expected] = self.latest();
         let scene = Scene {
             expectation: &detector.model.expectation,
             board: &detector.board,
             rules: &detector.rules,
             episode: self.episode.as_deref(),
             charts: &self.charts,
-            ratios: &self.latest[0],
-            deviations: &self.latest[1],
-            expected: &self.latest[2],
+            ratios: &ratios,
+            deviations: &deviations,
+            expected: &expected,
             recent: &self.recent,
-            readings: &readings,
+            readings: self.readings(),
         };
         scene.explain()
     }
@@ -270,7 +290,7 @@ impl Tracker {
     /// The name of the standing fault, if the evidence for it is clear.
     pub fn diagnose(&self, detector: &Detector) -> Option<Diagnosis> {
         self.episode.as_ref().filter(|_| detector.has_signs)?;
-        diagnose(detector.model.channels(), &self.charts, &self.latest[1])
+        diagnose(detector.model.channels(), &self.charts, &self.latest()[1])
     }
 
     /// Every kept component at the latest scored row.
@@ -281,15 +301,15 @@ impl Tracker {
     /// The channels that have been stuck for longer than training makes plausible.
     pub fn frozen(&self, detector: &Detector) -> Vec<usize> {
         let channels = &detector.model.expectation.channels;
-        (0..channels.len()).filter(|&at| self.sensors[at].is_frozen(&channels[at])).collect()
+        (0..channels.len()).filter(|&at| self.sensors.is_frozen(at, &channels[at])).collect()
     }
 
     /// The context that is outside its trained range, each with its reading and that range.
     pub fn outside_context(&self, detector: &Detector) -> Vec<(usize, f64, [f64; 2])> {
-        let readings: Vec<f64> = self.sensors.iter().map(|sensor| sensor.reading).collect();
+        let readings = self.readings();
         let channels = detector.model.expectation.channels.iter().enumerate();
         let outside = channels.filter(|(at, it)| {
-            it.role == Role::Context && it.beyond_range(it.scale.level(&readings, *at)) > 0.0
+            it.role == Role::Context && it.beyond_range(it.scale.level(readings, *at)) > 0.0
         });
         outside
             .map(|(at, it)| (at, readings[at], it.range.map(|end| it.scale.reading(end))))
@@ -306,7 +326,7 @@ impl Tracker {
         match &memory.0 {
             Version::Second { charts, episode, excursion } => {
                 let Some(charts) = detector.board.recall(charts) else { return };
-                let episode = episode.clone().filter(|it| it.is_sound(self.sensors.len()));
+                let episode = episode.clone().filter(|it| it.is_sound(self.sensors.width()));
                 (self.charts, self.episode) = (charts, episode.map(Box::new));
                 self.excursion = *excursion;
             }

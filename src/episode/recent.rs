@@ -1,7 +1,9 @@
 //! The last few rows of each channel, to describe what raised a call.
 
 use crate::expect::row::Row;
-use crate::maths::lanes::{LANES, Lanes, groups, preload, vector};
+use crate::maths::cache::prefetch;
+use crate::maths::lanes::{LANES, Lanes, Vectors, groups};
+use fearless_simd::prelude::*;
 
 /// One more than a burst.
 const ROWS: usize = 4;
@@ -15,7 +17,9 @@ struct Cell {
 }
 
 pub(crate) struct Recent {
-    cells: Box<[[Cell; ROWS]]>,
+    /// A ring of rows, each of `groups` cells.
+    cells: Box<[Cell]>,
+    groups: usize,
     newest: usize,
 }
 
@@ -30,38 +34,44 @@ pub(super) struct Stretch {
 
 impl Recent {
     pub fn new(channels: usize) -> Self {
-        Self { cells: vec![Default::default(); groups(channels)].into(), newest: 0 }
+        let groups = groups(channels);
+        Self { cells: vec![Cell::default(); ROWS * groups].into(), groups, newest: 0 }
     }
 
     /// `wanders` is 1 for each channel whose signal is its change. Such a channel can jump without
     /// leaving the levels that the others allow it, and is then expected where it was.
     #[inline(always)]
-    pub fn push(&mut self, row: &Row, wanders: &[Lanes]) {
+    pub fn push(&mut self, simd: impl Simd, row: &Row, wanders: &[Lanes]) {
         self.newest = (self.newest + 1) % ROWS;
         let residuals = &row.residuals;
-        for (group, cells) in self.cells.iter_mut().enumerate() {
-            let (innovation, score) = (row.innovation[group], residuals.scores[group]);
-            let jump = vector(wanders[group]) * vector(row.known[group]) * vector(innovation).abs();
-            let has_jumped = jump.simd_gt(vector(score).abs());
-            let pick = |jumped, usual| has_jumped.select(vector(jumped), vector(usual)).into();
-            let (level, change) = (row.levels[group], row.signals[group]);
-            cells[self.newest] = Cell {
-                expected: pick((vector(level) - vector(change)).into(), residuals.expected[group]),
-                error: pick(change, residuals.errors[group]),
-                score: pick(innovation, score),
+        for (group, cell) in
+            self.cells[self.newest * self.groups..][..self.groups].iter_mut().enumerate()
+        {
+            let (innovation, score) =
+                (simd.vector(row.innovation[group]), simd.vector(residuals.scores[group]));
+            let jump =
+                simd.vector(wanders[group]) * simd.vector(row.known[group]) * innovation.abs();
+            let has_jumped = jump.simd_gt(score.abs());
+            let (level, change) = (simd.vector(row.levels[group]), simd.vector(row.signals[group]));
+            *cell = Cell {
+                expected: has_jumped
+                    .select(level - change, simd.vector(residuals.expected[group]))
+                    .into(),
+                error: has_jumped.select(change, simd.vector(residuals.errors[group])).into(),
+                score: has_jumped.select(innovation, score).into(),
             };
         }
     }
 
     #[inline(always)]
-    pub fn preload(&self) {
-        preload(&self.cells);
+    pub fn prefetch(&self) {
+        prefetch(&self.cells[(self.newest + 1) % ROWS * self.groups..][..self.groups]);
     }
 
     /// Newest first.
     fn values(&self, channel: usize, of: fn(&Cell) -> &Lanes) -> [f32; ROWS] {
-        let cells = &self.cells[channel / LANES];
-        std::array::from_fn(|age| of(&cells[(self.newest + ROWS - age) % ROWS])[channel % LANES])
+        let start = |age| (self.newest + ROWS - age) % ROWS * self.groups;
+        std::array::from_fn(|age| of(&self.cells[start(age) + channel / LANES])[channel % LANES])
     }
 
     /// The root mean square of a channel's scores.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A level is cut off here, so that no square overflows.
-const LARGEST_LEVEL: f64 = 1e6;
+pub(super) const LARGEST_LEVEL: f64 = 1e6;
 /// Zero reads -200 dB.
 const LEAST_AMPLITUDE: f64 = 1e-10;
 pub(crate) const TURN: f64 = 360.0;
@@ -115,6 +115,11 @@ impl ChannelModel {
     #[inline(always)]
     pub fn middle(&self) -> f32 {
         (self.range[0] + self.range[1]) / 2.0
+    }
+
+    /// The repeats of one value that are no sign of a stuck sensor.
+    pub fn patience(&self) -> f64 {
+        self.longest_rest.map_or(f64::INFINITY, |rest| 1.5 * f64::from(rest))
     }
 
     /// How many half-ranges a level lies beyond the trained range.

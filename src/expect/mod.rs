@@ -2,20 +2,26 @@
 //! regimes for levels.
 
 pub(crate) mod channel;
+pub(crate) mod factors;
 mod missing;
+pub(crate) mod panel;
 pub(crate) mod projection;
 pub(crate) mod regimes;
+pub(crate) mod review;
 pub(crate) mod row;
 pub(crate) mod sensor;
 mod witnesses;
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::constants::{DISTRUST_BEYOND, GROSS, SLOW_PACE};
-use crate::maths::lanes::{larger, preload, smaller};
+use crate::maths::cache::prefetch;
+use crate::maths::lanes::{Vectors, larger, smaller};
 use crate::rows::lag::LagWindow;
 use channel::{ChannelModel, Role};
 use missing::Estimator;
+use panel::Panel;
 use projection::Projection;
 use regimes::Regimes;
 use row::Row;
@@ -66,7 +72,8 @@ pub(crate) struct Follower {
     window: LagWindow,
     baselines: Box<[f32]>,
     /// For each channel, a bit for each sample in the window that was estimated, the newest lowest.
-    estimated: Box<[u64]>,
+    /// It is empty while none was.
+    estimated: Vec<u64>,
     /// The largest entry of a recent gross innovation, and for how many more rows it counts.
     echo: (f32, u32),
     witnesses: Witnesses,
@@ -78,10 +85,9 @@ pub(crate) struct Follower {
 
 impl Follower {
     #[inline(always)]
-    pub fn preload(&mut self) {
-        self.window.preload();
-        preload(&self.baselines);
-        preload(&self.estimated);
+    pub fn prefetch(&mut self) {
+        self.window.prefetch();
+        prefetch(&self.baselines);
     }
 
     pub fn new(expectation: &Expectation) -> Self {
@@ -89,7 +95,7 @@ impl Follower {
         Self {
             window: LagWindow::new(width, expectation.projection.lags()),
             baselines: vec![f32::NAN; width].into(),
-            estimated: vec![0; width].into(),
+            estimated: Vec::new(),
             echo: (0.0, 0),
             witnesses: Witnesses::default(),
             pace: 1.0,
@@ -114,27 +120,28 @@ impl Follower {
         self.pace += (periods - self.pace) / 8.0;
     }
 
-    /// Takes a sample's levels, NaN where one is missing. The `isolated` channels are faulty, and
-    /// explain no other. Gives whether there is a row: none while the lag window fills, or with
+    /// Takes a sample's levels from the row, NaN where one is missing. The `isolated` channels are
+    /// faulty, and explain no other. Gives whether there is a row: none while the lag window fills, or with
     /// most channels missing.
     #[inline(always)]
     pub fn step(
         &mut self,
-        expectation: &Expectation,
-        (levels, isolated): (&[f32], &[usize]),
+        simd: impl Simd,
+        (expectation, panel): (&Expectation, &Panel),
+        isolated: &[usize],
         buffers: &mut Buffers,
         row: &mut Row,
     ) -> bool {
-        self.read(expectation, levels, buffers, row);
+        self.read(simd, (expectation, panel), buffers, row);
         self.window.push(&row.signals.as_flattened()[..row.width]);
-        let is_missing = |channel: usize| levels[channel].is_nan();
+        let is_missing = |channel: usize| row.known.as_flattened()[channel] == 0.0;
         if !self.window.is_full()
             || (!buffers.left_out.is_empty() && expectation.lacks_most(is_missing))
         {
             return false;
         }
-        self.project(&expectation.projection, &mut buffers.estimator, row);
-        self.witnesses.compare(expectation, isolated, buffers, row);
+        self.project(simd, &expectation.projection, &mut buffers.estimator, row);
+        self.witnesses.compare(simd, expectation, isolated, buffers, row);
         true
     }
 
@@ -142,56 +149,84 @@ impl Follower {
     #[inline(always)]
     fn read(
         &mut self,
-        Expectation { channels, projection, .. }: &Expectation,
-        levels: &[f32],
+        simd: impl Simd,
+        (Expectation { channels, projection, .. }, panel): (&Expectation, &Panel),
         Buffers { estimator, left_out, .. }: &mut Buffers,
         row: &mut Row,
     ) {
-        let (width, lags) = (channels.len(), projection.lags());
-        row.resize(width);
-        left_out.clear();
-        estimator.unknown.clear();
-        row.beyond_context = 0.0;
-        if self.skipped > 0.0 {
-            let skipped = std::mem::take(&mut self.skipped);
-            for ((channel, level), baseline) in channels.iter().zip(levels).zip(&mut self.baselines)
-            {
-                let most = skipped * channel.slew.unwrap_or(0.0);
+        let Row { levels, known, signals, reach, .. } = row;
+        signals.copy_from_slice(levels);
+        let skipped = std::mem::take(&mut self.skipped);
+        for &at in &panel.wandering {
+            let (level, baseline) = (levels.as_flattened()[at], &mut self.baselines[at]);
+            if skipped > 0.0 {
+                let most = skipped * channels[at].slew.unwrap_or(0.0);
                 *baseline += (level - *baseline).max(-most).min(most) * f32::from(!level.is_nan());
             }
+            signals.as_flattened_mut()[at] = channels[at].signal(level, baseline);
         }
-        for (index, (channel, &level)) in channels.iter().zip(levels).enumerate() {
-            let (missing, estimated) = (level.is_nan(), &mut self.estimated[index]);
-            row.signals.as_flattened_mut()[index] =
-                channel.signal(level, &mut self.baselines[index]);
-            row.levels.as_flattened_mut()[index] = if missing { 0.0 } else { level };
-            row.known.as_flattened_mut()[index] = if missing { 0.0 } else { 1.0 };
-            row.reach.as_flattened_mut()[index] =
-                larger((level - channel.middle()).abs() / channel.leeway, 0.0);
-            if channel.role == Role::Context {
-                row.beyond_context = larger(channel.beyond_range(level), row.beyond_context);
-            }
-            *estimated = (*estimated << 1 | u64::from(missing)) & ((2 << lags) - 1);
-            if *estimated != 0 {
-                let cells = (0..=lags).filter(|lag| *estimated >> lag & 1 == 1);
-                estimator.unknown.extend(cells.map(|lag| lag * width + index));
-            }
-            if missing {
-                row.signals.as_flattened_mut()[index] = projection.means[index];
-                left_out.push(index);
-            }
-        }
+        let beyond =
+            panel.context.iter().map(|&at| channels[at].beyond_range(levels.as_flattened()[at]));
+        row.beyond_context = beyond.fold(0.0, |most, beyond| larger(beyond, most));
         row.trust = 1.0 / (1.0 + (row.beyond_context / DISTRUST_BEYOND).powi(2));
+
+        let (zero, mut lacks_any) = (simd.all(0.0), false);
+        for (group, level) in levels.iter_mut().enumerate() {
+            let (read, middle) = (simd.vector(*level), simd.vector(panel.middles[group]));
+            let (is_missing, away) =
+                (read.is_nan(), (read - middle).abs() / simd.vector(panel.leeways[group]));
+            *level = is_missing.select(zero, read).into();
+            known[group] = is_missing.select(zero, simd.vector(panel.used[group])).into();
+            reach[group] = is_missing.select(zero, away).into();
+            lacks_any |= is_missing.any_true();
+        }
+        left_out.clear();
+        estimator.unknown.clear();
+        if lacks_any || !self.estimated.is_empty() {
+            self.list_missing(projection, (left_out, &mut estimator.unknown), row);
+        }
+    }
+
+    fn list_missing(
+        &mut self,
+        projection: &Projection,
+        (channels, cells): (&mut Vec<usize>, &mut Vec<usize>),
+        row: &mut Row,
+    ) {
+        let (width, lags) = (row.width, projection.lags());
+        self.estimated.resize(width, 0);
+        for (at, estimated) in self.estimated.iter_mut().enumerate() {
+            let is_missing = row.known.as_flattened()[at] == 0.0;
+            *estimated = (*estimated << 1 | u64::from(is_missing)) & ((2 << lags) - 1);
+            if *estimated != 0 {
+                cells.extend(
+                    (0..=lags).filter(|lag| *estimated >> lag & 1 == 1).map(|lag| lag * width + at),
+                );
+            }
+            if is_missing {
+                row.signals.as_flattened_mut()[at] = projection.means[at];
+                channels.push(at);
+            }
+        }
+        if cells.is_empty() {
+            self.estimated.clear();
+        }
     }
 
     #[inline(always)]
-    fn project(&mut self, projection: &Projection, estimator: &mut Estimator, row: &mut Row) {
+    fn project(
+        &mut self,
+        simd: impl Simd,
+        projection: &Projection,
+        estimator: &mut Estimator,
+        row: &mut Row,
+    ) {
         let Row { signals, lagged, projected, innovation, trust, .. } = row;
         let signals = &mut signals.as_flattened_mut()[..projection.width()];
         lagged.resize(projection.columns(), 0.0);
         self.window.stack(lagged);
         projection.standardise(lagged);
-        projection.project(lagged, projected);
+        projection.project_with(simd, lagged, projected);
         if !estimator.unknown.is_empty() {
             estimator.fill(projection, lagged, &mut projected.innovation);
             estimator.write_back(projection, lagged, signals);
@@ -199,7 +234,12 @@ impl Follower {
             projection.project(lagged, projected);
         }
 
-        let size = projected.innovation.iter().fold(0.0, |most, it| larger(it.abs(), most));
+        innovation.as_flattened_mut()[..projection.width()].copy_from_slice(&projected.innovation);
+        let mut sizes = simd.all(0.0);
+        for &group in innovation.iter() {
+            sizes = simd.vector(group).abs().max(sizes);
+        }
+        let size = sizes.reduce_max();
         self.echo = match self.echo {
             (peak, left) if left > 0 && peak > size => (peak, left - 1),
             // A change is disturbed for one row more than a level.
@@ -209,8 +249,8 @@ impl Follower {
         let slowness = if self.pace > SLOW_PACE { self.pace * self.pace.sqrt() } else { 1.0 };
         row.trust_in_lags = *trust / slowness;
         let gain = smaller(GROSS / self.echo.0, row.trust_in_lags);
-        for (tamed, value) in innovation.as_flattened_mut().iter_mut().zip(&projected.innovation) {
-            *tamed = gain * value;
+        for group in innovation {
+            *group = (gain * simd.vector(*group)).into();
         }
     }
 }

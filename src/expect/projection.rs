@@ -1,9 +1,11 @@
 //! Dynamic PCA: from a lagged row to its scores, T², SPE and the innovation of its newest sample.
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
+use super::factors::Factors;
 use crate::maths::{
-    lanes::{add_scaled, dot},
+    lanes::{Vectors, add_scaled, dot, vectorised},
     matrix::Matrix,
 };
 
@@ -17,7 +19,11 @@ pub(crate) struct Projection {
     pub eigenvalues: Vec<f32>,
     /// From a z-scored row to the innovation: the error of predicting the newest sample from the
     /// older ones, decorrelated and scaled so that each entry stays closest to its own channel.
+    /// It is changed only through [`Self::signatures_mut`].
     pub whitener: Matrix,
+    /// The same matrix, if it has such a form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub factors: Option<Factors>,
     /// For each z-scored channel, one over the variance that the others in its sample leave.
     pub precisions: Vec<f32>,
 }
@@ -30,6 +36,7 @@ pub(crate) struct Projected {
     pub spe: f32,
     /// What the kept components leave of each column.
     pub left_over: Vec<f32>,
+    causes: Vec<f32>,
 }
 
 impl Projection {
@@ -55,6 +62,11 @@ impl Projection {
         self.whitener.column(column)
     }
 
+    pub fn signatures_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        self.factors = None;
+        self.whitener.columns_mut()
+    }
+
     pub fn is_sound(&self, width: usize) -> bool {
         let columns = self.columns();
         width > 0
@@ -68,6 +80,7 @@ impl Projection {
             && self.eigenvalues.iter().all(|value| value.is_finite() && *value > 0.0)
             && self.loadings.has_shape(columns, self.components())
             && self.whitener.has_shape(width, columns)
+            && self.factors.iter().all(|factors| factors.has_shape(width, columns))
     }
 
     /// Makes the way from the trained mean to this z-scored row a normal one to move along.
@@ -75,7 +88,7 @@ impl Projection {
         let mut way = Projected::default();
         self.project(row, &mut way);
         let length = dot(&way.innovation, &way.innovation).max(f32::MIN_POSITIVE);
-        for column in self.whitener.columns_mut() {
+        for column in self.signatures_mut() {
             add_scaled(column, -dot(column, &way.innovation) / length, &way.innovation);
         }
         self.eigenvalues.iter_mut().zip(&way.scores).for_each(|(it, score)| *it += score * score);
@@ -98,17 +111,25 @@ impl Projection {
     }
 
     /// Projects a z-scored row.
-    #[inline(always)]
     pub fn project(&self, row: &[f32], out: &mut Projected) {
+        vectorised!(simd => self.project_with(simd, row, out));
+    }
+
+    /// The same, for code that is vectorised already.
+    #[inline(always)]
+    pub fn project_with(&self, simd: impl Simd, row: &[f32], out: &mut Projected) {
         out.scores.resize(self.components(), 0.0);
         out.innovation.resize(self.width(), 0.0);
         out.left_over.resize(row.len(), 0.0);
-        self.whitener.times(row, &mut out.innovation);
-        self.loadings.transposed_times(row, &mut out.scores);
+        match &self.factors {
+            Some(factors) => factors.times(simd, row, &mut out.causes, &mut out.innovation),
+            None => self.whitener.times(row, &mut out.innovation),
+        }
+        self.loadings.transposed_times(simd, row, &mut out.scores);
         self.loadings.times(&out.scores, &mut out.left_over);
         out.left_over.iter_mut().zip(row).for_each(|(fitted, cell)| *fitted = cell - *fitted);
         out.t2 = out.scores.iter().zip(&self.eigenvalues).map(|(t, value)| t * t / value).sum();
         let keeps_all = self.components() == row.len();
-        out.spe = if keeps_all { 0.0 } else { dot(&out.left_over, &out.left_over) };
+        out.spe = if keeps_all { 0.0 } else { simd.dot(&out.left_over, &out.left_over) };
     }
 }

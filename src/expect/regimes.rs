@@ -7,8 +7,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::constants::{DOUBT, VOTE_FREEDOM};
-use crate::maths::lanes::{LANES, Lanes, Vector, all, groups, padded, vector};
+use crate::maths::lanes::{LANES, Lanes, Vector, Vectors, groups, padded};
 use crate::maths::matrix::Matrix;
+use fearless_simd::prelude::*;
 
 /// The most that a model file may hold.
 pub(crate) const REGIME_LIMIT: usize = 16;
@@ -64,7 +65,7 @@ pub(super) struct Buffers {
     inputs: Vec<f32>,
     expected: Vec<Lanes>,
     /// Each regime's vote on one group of channels, what it expects, and its variance.
-    ballots: Vec<[Vector; 3]>,
+    ballots: Vec<[Lanes; 3]>,
 }
 
 impl Regimes {
@@ -203,6 +204,7 @@ impl Regimes {
     #[inline(always)]
     pub(super) fn predict(
         &self,
+        simd: impl Simd,
         (levels, known): (&[Lanes], &[Lanes]),
         Buffers { inputs, expected, ballots }: &mut Buffers,
         out: &mut Residuals,
@@ -215,15 +217,18 @@ impl Regimes {
 
         let mut distances = [0.0; REGIME_LIMIT];
         for (regime, distance) in distances[..count].iter_mut().enumerate() {
-            let mut sums = all(0.0);
+            let mut sums = simd.all(0.0);
             for (at, &level) in (regime * groups..).zip(levels) {
-                let (level, own) =
-                    (vector(level), vector(expected[at]) + vector(self.intercepts[at]));
-                sums +=
-                    (level - vector(self.means[at])) * (level - own) * vector(self.precisions[at]);
+                let (level, own) = (
+                    simd.vector(level),
+                    simd.vector(expected[at]) + simd.vector(self.intercepts[at]),
+                );
+                sums += (level - simd.vector(self.means[at]))
+                    * (level - own)
+                    * simd.vector(self.precisions[at]);
                 expected[at] = own.into();
             }
-            *distance = sums.reduce_add();
+            *distance = sums.reduce_sum();
         }
 
         // The doubt leaves a variance as it is where the other inputs lie at their usual distance.
@@ -234,41 +239,43 @@ impl Regimes {
         };
         let power = self.power();
         out.resize(groups);
-        ballots.resize(count, [all(0.0); 3]);
+        ballots.resize(count, [[0.0; LANES]; 3]);
         for (group, &level) in levels.iter().enumerate() {
-            let (level, mut winner) = (vector(level), all(0.0));
-            let (mut nearest, mut least) = (all(f32::MAX), all(f32::MAX));
+            let (level, mut winner) = (simd.vector(level), simd.all(0.0));
+            let (mut nearest, mut least) = (simd.all(f32::MAX), simd.all(f32::MAX));
             for (regime, ballot) in ballots.iter_mut().enumerate() {
                 let at = regime * groups + group;
-                let own = vector(expected[at]);
-                let part = (level - own) * (level - own) * vector(self.precisions[at]);
-                let away = (distances[regime] - part).fast_max(all(0.0));
-                let far = vector(self.handicaps[at]) * (VOTE_FREEDOM + away);
-                winner = far.simd_lt(nearest).select(all(regime as f32), winner);
-                (nearest, least) = (nearest.fast_min(far), least.fast_min(away));
-                *ballot = [far, own, vector(self.variances[at]) * (sure + doubt * away)];
+                let own = simd.vector(expected[at]);
+                let part = (level - own) * (level - own) * simd.vector(self.precisions[at]);
+                let away = (distances[regime] - part).max(simd.all(0.0));
+                let far = simd.vector(self.handicaps[at]) * (VOTE_FREEDOM + away);
+                winner = far.simd_lt(nearest).select(simd.all(regime as f32), winner);
+                (nearest, least) = (nearest.min(far), least.min(away));
+                let variance = simd.vector(self.variances[at]) * (sure + doubt * away);
+                *ballot = [far.into(), own.into(), variance.into()];
             }
-            let [_, mut mean, mut variance] = ballots[0];
+            let (mut mean, mut variance) = (simd.vector(ballots[0][1]), simd.vector(ballots[0][2]));
             if count > 1 {
-                let [mut total, mut sum, mut squares] = [all(0.0); 3];
+                let [mut total, mut sum, mut squares] = [simd.all(0.0); 3];
                 // Far from every regime, it says less which of them is the nearest.
-                let usual = all(others.max(1) as f32);
-                let near = usual / least.fast_max(usual);
+                let usual = simd.all(others.max(1) as f32);
+                let near = usual / least.max(usual);
                 for [vote, own, _] in ballots.iter_mut() {
-                    let odds = nearest / *vote;
+                    let odds = nearest / simd.vector(*vote);
                     let flat = raised(odds, power / 2);
                     let rest = if power.is_multiple_of(2) { flat } else { flat * odds };
-                    *vote = flat * (1.0 + near * (rest - 1.0));
-                    total += *vote;
-                    sum += *vote * *own;
+                    let weight = flat * (1.0 + near * (rest - 1.0));
+                    (*vote, total) = (weight.into(), total + weight);
+                    sum += weight * simd.vector(*own);
                 }
                 mean = sum / total;
                 for &[vote, own, variance] in ballots.iter() {
-                    squares += vote * (variance + (own - mean) * (own - mean));
+                    let apart = simd.vector(own) - mean;
+                    squares += simd.vector(vote) * apart.mul_add(apart, variance);
                 }
                 variance = squares / total;
             }
-            let (error, deviation) = ((level - mean) * vector(known[group]), variance.sqrt());
+            let (error, deviation) = ((level - mean) * simd.vector(known[group]), variance.sqrt());
             out.scores[group] = (error / deviation).into();
             (out.errors[group], out.deviations[group]) = (error.into(), deviation.into());
             (out.expected[group], out.regimes[group]) = (mean.into(), winner.into());
@@ -308,15 +315,15 @@ impl Residuals {
 
 /// A power of numbers up to 1. What is negligible becomes 0 before it can become subnormal, and slow.
 #[inline(always)]
-fn raised(mut base: Vector, mut power: u32) -> Vector {
-    let (negligible, mut result) = (all(1e-15), all(1.0));
+fn raised<S: Simd>(mut base: Vector<S>, mut power: u32) -> Vector<S> {
+    let (negligible, zero, mut result) = (1e-15, base.simd.all(0.0), base.simd.all(1.0));
     while power > 0 {
         if power & 1 == 1 {
             result *= base;
-            result &= result.simd_gt(negligible);
+            result = result.simd_gt(negligible).select(result, zero);
         }
         base *= base;
-        base &= base.simd_gt(negligible);
+        base = base.simd_gt(negligible).select(base, zero);
         power >>= 1;
     }
     result

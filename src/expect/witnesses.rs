@@ -1,5 +1,7 @@
 //! Which channels may explain the others: none that is missing, and none that is blamed.
 
+use fearless_simd::Simd;
+
 use super::regimes::{Regimes, Residuals};
 use super::row::Row;
 use super::{Buffers, Expectation};
@@ -28,6 +30,7 @@ impl Witnesses {
     #[inline(always)]
     pub fn compare(
         &mut self,
+        simd: impl Simd,
         expectation: &Expectation,
         isolated: &[usize],
         Buffers { left_out, regimes: buffers, unisolated, .. }: &mut Buffers,
@@ -48,7 +51,7 @@ impl Witnesses {
         let (regimes, loss) = reduced.map(|it| (&it.regimes, &mut it.loss)).unzip();
         each[2] = regimes.map(|regimes| (regimes, &mut *unisolated));
         for (regimes, residuals) in each.into_iter().flatten() {
-            regimes.predict(sample, buffers, residuals);
+            regimes.predict(simd, sample, buffers, residuals);
         }
         // Context alone has nothing to correct it beyond its trained range.
         for scores in row.context_residuals.scores.iter_mut().filter(|_| row.trust < 1.0) {

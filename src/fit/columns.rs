@@ -50,10 +50,7 @@ impl Column {
             }
             for (group, columns) in columns.chunks_mut(LANES).enumerate() {
                 let values = padded[group..].iter().step_by(groups).take(rows.len());
-                vectorised(
-                    #[inline(always)]
-                    || Self::add(columns, values, &mut carried[group]),
-                );
+                vectorised!(_ => Self::add(columns, values, &mut carried[group]));
             }
         }
         columns

@@ -8,6 +8,7 @@ use super::moments::Moments;
 use super::{FitError, FitOptions};
 use crate::constants::WANDER_NOISE;
 use crate::expect::channel::{ChannelModel, Role};
+use crate::expect::factors::Factors;
 use crate::expect::projection::Projection;
 use crate::maths::eigen::{Eigen, inverse, leading_rows_of_inverse};
 use crate::maths::matrix::Matrix;
@@ -73,8 +74,9 @@ impl Pca {
         }
         let (kept, note) = components::choose(options.components, &eigenvalues, whole.count)?;
         let variances = variances(&refits[0].eigen.values, kept, &refits[1..]);
-        let projections =
-            refits.par_iter().map(|it| it.projection(&scales, &variances, kept, channels));
+        let projections = refits
+            .par_iter()
+            .map(|it| it.projection(&scales, &variances, kept, (channels, options.textbook)));
         let projections = projections.collect::<Option<_>>().ok_or(FitError::Numerical)?;
         Ok(Self { projections, eigenvalues, correlation, note })
     }
@@ -87,7 +89,7 @@ impl Refit {
         scales: &[f64],
         variances: &[f64],
         kept: usize,
-        channels: &[ChannelModel],
+        (channels, is_textbook): (&[ChannelModel], bool),
     ) -> Option<Projection> {
         let (width, Eigen { values, vectors }) = (channels.len(), &self.eigen);
         let weighted = Mat::from_fn(scales.len(), scales.len(), |column, component| {
@@ -95,13 +97,19 @@ impl Refit {
         });
         let covariance = weighted * vectors.transpose();
         let within_sample = inverse(covariance.submatrix(0, 0, width, width))?;
+        let (whitener, groups) = whitener(&covariance, channels)?;
+        let factors =
+            (!is_textbook).then(|| Factors::of(whitener.as_ref(), &covariance, &groups)).flatten();
         let rounded = |values: &[f64]| values.iter().map(|&value| value as f32).collect();
         Some(Projection {
             means: rounded(&self.means),
             scales: rounded(scales),
             loadings: Matrix::rounded(vectors.subcols(0, kept)),
             eigenvalues: values[..kept].iter().map(|it| it.max(LEAST_VARIANCE) as f32).collect(),
-            whitener: Matrix::rounded(whitener(&covariance, channels)?.as_ref()),
+            whitener: factors
+                .as_ref()
+                .map_or_else(|| Matrix::rounded(whitener.as_ref()), Factors::product),
+            factors,
             precisions: (0..width).map(|at| within_sample.0[(at, at)] as f32).collect(),
         })
     }
@@ -109,10 +117,14 @@ impl Refit {
 
 /// Causes come before effects. The measured channels are predicted from their past and from the
 /// context and set points, present included. Waveform features are predicted from all of those and
-/// their own past, so that a worn bearing is not taken for a wrong speed.
-fn whitener(covariance: &Mat<f64>, channels: &[ChannelModel]) -> Option<Mat<f64>> {
+/// their own past, so that a worn bearing is not taken for a wrong speed. Also gives those two
+/// groups of channels.
+fn whitener(
+    covariance: &Mat<f64>,
+    channels: &[ChannelModel],
+) -> Option<(Mat<f64>, Vec<Vec<usize>>)> {
     let (width, columns) = (channels.len(), covariance.ncols());
-    let mut whitener = Mat::zeros(width, columns);
+    let (mut whitener, mut groups) = (Mat::zeros(width, columns), Vec::new());
     for features in [false, true] {
         let role = |column: usize| channels[column % width].role;
         let is_own = |&column: &usize| {
@@ -134,8 +146,9 @@ fn whitener(covariance: &Mat<f64>, channels: &[ChannelModel]) -> Option<Mat<f64>
         for (j, &column) in order.iter().enumerate() {
             own.iter().enumerate().for_each(|(i, &row)| whitener[(row, column)] = rows[(i, j)]);
         }
+        groups.push(own);
     }
-    Some(whitener)
+    Some((whitener, groups))
 }
 
 /// What each component will vary by on new data. Eigenvalues overstate that for the first

@@ -2,24 +2,23 @@
 
 use aligned_vec::{AVec, ConstAlign};
 use faer::MatRef;
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::dot;
-
-/// A load that straddles two cache lines costs twice.
-const CACHE_LINE: usize = 64;
+use super::cache::LINE_BYTES;
+use super::lanes::Vectors;
 
 /// Stored column by column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Matrix {
     rows: usize,
-    values: AVec<f32, ConstAlign<CACHE_LINE>>,
+    values: AVec<f32, ConstAlign<LINE_BYTES>>,
 }
 
 impl Matrix {
     pub fn from_fn(rows: usize, columns: usize, cell: impl Fn(usize, usize) -> f32) -> Self {
         let cells = (0..rows * columns).map(|at| cell(at % rows, at / rows));
-        Self { rows, values: AVec::from_iter(CACHE_LINE, cells) }
+        Self { rows, values: AVec::from_iter(LINE_BYTES, cells) }
     }
 
     pub fn rounded(exact: MatRef<f64>) -> Self {
@@ -28,6 +27,14 @@ impl Matrix {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.values.len().checked_div(self.rows).unwrap_or(0)
+    }
+
+    pub fn view(&self) -> MatRef<'_, f32> {
+        MatRef::from_column_major_slice(&self.values, self.rows, self.columns())
     }
 
     pub fn column(&self, column: usize) -> &[f32] {
@@ -94,9 +101,9 @@ impl Matrix {
 
     /// The same as [`Self::times`], with the transpose.
     #[inline(always)]
-    pub fn transposed_times(&self, inputs: &[f32], outputs: &mut [f32]) {
+    pub fn transposed_times(&self, simd: impl Simd, inputs: &[f32], outputs: &mut [f32]) {
         for (column, output) in outputs.iter_mut().enumerate() {
-            *output = dot(self.column(column), inputs);
+            *output = simd.dot(self.column(column), inputs);
         }
     }
 }

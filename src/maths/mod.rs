@@ -1,5 +1,6 @@
 //! Numerical parts that know nothing of machines.
 
+pub(crate) mod cache;
 pub(crate) mod eigen;
 pub(crate) mod lanes;
 pub(crate) mod matrix;

@@ -146,6 +146,7 @@ impl OldModel {
             loadings: loadings.clone(),
             eigenvalues: eigenvalues.clone(),
             whitener: whitener.clone(),
+            factors: None,
             precisions: (0..columns).map(|at| self.relations.column(at)[at]).collect(),
         };
         require(narrow.is_sound(columns), "components")?;
@@ -162,6 +163,7 @@ impl OldModel {
             loadings: Matrix::from_fn(cells, eigenvalues.len(), |cell, component| {
                 old(cell).map_or(0.0, |it| loadings.column(component)[it])
             }),
+            factors: None,
             whitener: Matrix::from_fn(width, cells, |row, cell| {
                 old(row).zip(old(cell)).map_or(0.0, |(row, cell)| whitener.column(cell)[row])
             }),

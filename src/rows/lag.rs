@@ -4,6 +4,8 @@ use ringbuf::LocalRb;
 use ringbuf::storage::Heap;
 use ringbuf::traits::Observer;
 
+use crate::maths::cache::prefetch;
+
 /// The last `lags + 1` samples of one device.
 pub struct LagWindow {
     values: LocalRb<Heap<f32>>,
@@ -26,9 +28,10 @@ impl LagWindow {
     }
 
     #[inline(always)]
-    pub fn preload(&mut self) {
-        crate::maths::lanes::preload(self.values.as_slices().0);
-        crate::maths::lanes::preload(self.values.as_slices().1);
+    pub fn prefetch(&mut self) {
+        let (older, newer) = self.values.as_slices();
+        prefetch(older);
+        prefetch(newer);
     }
 
     pub fn is_full(&self) -> bool {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::spectrum::{Spectrum, decibels};
 use crate::{
-    maths::lanes::{LANES, all, vector},
+    maths::lanes::{LANES, Lanes, lanes},
     rows::channel::{Channel, ChannelKind},
 };
 
@@ -64,8 +64,8 @@ pub(super) fn features(
     impact.features(&samples[from..(from + 4 * window).min(samples.len())], rest);
 }
 
-fn sum(samples: &[f32], of: impl Fn(wide::f32x8) -> wide::f32x8) -> f32 {
+fn sum(samples: &[f32], of: impl Fn(f32) -> f32) -> f32 {
     let (groups, rest) = samples.as_chunks::<LANES>();
-    let sums = groups.iter().fold(all(0.0), |sums, group| sums + of(vector(*group)));
-    sums.reduce_add() + rest.iter().map(|sample| of(all(*sample)).to_array()[0]).sum::<f32>()
+    let add = |sums: Lanes, group: &Lanes| lanes(|i| sums[i] + of(group[i]));
+    groups.iter().fold([0.0; LANES], add).into_iter().chain(rest.iter().copied().map(&of)).sum()
 }

@@ -1,0 +1,16 @@
+//! What the processor's cache is told.
+
+/// A load that straddles two lines costs twice.
+pub(crate) const LINE_BYTES: usize = 64;
+/// The processor fetches ahead by itself in anything longer.
+const MOST_BYTES: usize = 1536;
+
+/// Has the start of `items` brought into the cache, without waiting for it.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    let (start, bytes) = (items.as_ptr().cast::<u8>(), size_of_val(items).min(MOST_BYTES));
+    let lines = (start.addr() % LINE_BYTES + bytes).div_ceil(LINE_BYTES);
+    (0..lines).for_each(|line| {
+        branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE_BYTES))
+    });
+}
