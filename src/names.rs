@@ -143,6 +143,21 @@ pub fn stable_hash(bytes: &[u8]) -> u64 {
     })
 }
 
+/// Most names are short, and take no call to compare.
+#[inline(always)]
+pub fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            8..=16 => ends_agree::<8>(a, b),
+            4..8 => ends_agree::<4>(a, b),
+            17..=32 => ends_agree::<16>(a, b),
+            _ => a == b,
+        }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,6 +13,7 @@ const GROWTH_ROWS: f32 = 512.0;
 
 /// For one group of lanes, in levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[repr(align(32))]
 pub(crate) struct Sizes {
     /// Over each of the windows.
     pub means: [Lanes; WINDOWS.len()],

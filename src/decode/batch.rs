@@ -70,6 +70,8 @@ pub struct Batch {
     pub sample_rate: Option<f64>,
     /// The readings of each record that has a name beside its members', with that name.
     pub(super) measurements: Vec<(std::ops::Range<usize>, Span)>,
+    /// The readings of each record that has a time, with that time's node.
+    pub(super) stamps: Vec<(std::ops::Range<usize>, usize)>,
     pub(super) text: String,
     pub(super) numbers: Vec<f32>,
 }
@@ -96,6 +98,7 @@ impl Batch {
         self.readings.clear();
         self.notices.clear();
         self.measurements.clear();
+        self.stamps.clear();
         self.text.clear();
         self.numbers.clear();
         (self.device, self.sample_rate) = (Span::default(), None);

@@ -6,7 +6,8 @@ use super::{
     batch::{Batch, Reading, Span, Value},
     mapping::{Path, Paths, Rule, Test},
     scalar::is_good_quality,
-    tree::{Kind, Tree, length_bit},
+    times::Times,
+    tree::{Kind, Part, Tree, length_bit},
 };
 use crate::time::{Time, spelling::Calendar};
 
@@ -20,7 +21,7 @@ pub fn read(
         if rule.otherwise && !batch.readings.is_empty() {
             continue;
         }
-        let mut walk = Walk { rule, tree, calendar, batch, records: 0, last_time: None };
+        let mut walk = Walk { rule, tree, times: Times::new(calendar), batch, records: 0 };
         for path in &rule.each.0 {
             if walk.records == 0 {
                 walk.descend(0, &path.0, Span::default(), &Context::default())?;
@@ -33,13 +34,20 @@ pub fn read(
 /// A field's node, and its place among the rule's alternatives.
 type Found = Option<(usize, usize)>;
 
+#[derive(Clone, Copy)]
+struct Stamp {
+    time: Time,
+    node: usize,
+    rank: usize,
+}
+
 /// The fields that a record inherits. Looking them up on the way down keeps long lists linear.
 #[derive(Clone, Copy, Default)]
 struct Context {
     scope: Found,
     device: Found,
     /// The first of the alternatives that can be used, and the node of any that cannot be read.
-    time: Option<(Time, usize)>,
+    time: Option<Stamp>,
     unread_time: Option<usize>,
     quality: Found,
 }
@@ -47,11 +55,9 @@ struct Context {
 struct Walk<'a> {
     rule: &'a Rule,
     tree: &'a Tree,
-    calendar: Calendar<'a>,
+    times: Times<'a>,
     batch: &'a mut Batch,
     records: usize,
-    /// The records of a message mostly repeat one time.
-    last_time: Option<(Span, Option<Time>)>,
 }
 
 impl Walk<'_> {
@@ -108,10 +114,10 @@ impl Walk<'_> {
         };
         for (rank, path) in rule.time.0.iter().enumerate() {
             let found =
-                outer.time.is_none_or(|(_, best)| rank <= best).then(|| self.follow(node, path));
+                outer.time.is_none_or(|best| rank <= best.rank).then(|| self.follow(node, path));
             match found.flatten().map(|found| (found, self.time(found))) {
-                Some((_, Ok(Some(time)))) => {
-                    context.time = Some((time, rank));
+                Some((node, Ok(Some(time)))) => {
+                    context.time = Some(Stamp { time, node, rank });
                     break;
                 }
                 Some((found, Err(_))) => context.unread_time = Some(found),
@@ -147,7 +153,7 @@ impl Walk<'_> {
         };
         let time = match (context.time, context.unread_time) {
             (None, Some(unread)) => self.time(unread)?,
-            (time, _) => time.map(|(time, _)| time),
+            (stamp, _) => stamp.map(|stamp| stamp.time),
         };
         let reading = Reading { device, channel, time, value: Value::BAD };
         let is_bad = |(path, tests): (&Path, &Vec<Test>)| {
@@ -163,6 +169,8 @@ impl Walk<'_> {
             _ if !channel.is_empty() => self.batch.readings.push(reading),
             _ => {}
         }
+        let readings = first..self.batch.readings.len();
+        self.batch.stamps.extend(context.time.map(|stamp| (readings, stamp.node)));
         let value_name = self.name(&rule.value_name, self.find(node, &rule.value_name), key)?;
         if !value_name.is_empty() {
             self.batch.measurements.push((first..self.batch.readings.len(), value_name));
@@ -182,10 +190,10 @@ impl Walk<'_> {
     /// Adds a reading for each leaf under `node`. A record's own fields are not readings.
     fn flatten(&mut self, node: usize, parent: Reading, is_record: bool) -> Result<(), String> {
         let (tree, rule) = (self.tree, self.rule);
-        if let Some(value) = tree.leaf(node) {
+        if let Some(value) = tree.peek(node) {
             let channel =
                 if parent.channel.is_empty() { self.batch.keep("value") } else { parent.channel };
-            self.add(Reading { channel, ..parent }, value);
+            self.add(node, Reading { channel, value, ..parent });
             return Ok(());
         }
         let fields = [&rule.time, &rule.scope, &rule.device, &rule.quality, &rule.name];
@@ -208,8 +216,8 @@ impl Walk<'_> {
             } else {
                 self.batch.join(parent.channel, ".", key)?
             };
-            match tree.leaf(child) {
-                Some(value) => self.add(Reading { channel, ..parent }, value),
+            match tree.peek(child) {
+                Some(value) => self.add(child, Reading { channel, value, ..parent }),
                 None => self.flatten(child, Reading { channel, ..parent }, false)?,
             }
         }
@@ -217,8 +225,9 @@ impl Walk<'_> {
     }
 
     #[inline(always)]
-    fn add(&mut self, reading: Reading, value: Value) {
-        self.batch.readings.push(Reading { value, ..reading });
+    fn add(&mut self, node: usize, reading: Reading) {
+        self.tree.note(node, Part::Value(self.batch.readings.len() as u32));
+        self.batch.readings.push(reading);
     }
 
     fn spell(&mut self, number: f64) -> Span {
@@ -251,27 +260,10 @@ impl Walk<'_> {
         Ok(name)
     }
 
-    /// `None` for a null, and for a clock that was never set.
     fn time(&mut self, node: usize) -> Result<Option<Time>, String> {
-        match self.tree.leaf(node) {
-            Some(Value::Number(count)) if count > 0.0 => match Time::from_epoch(count) {
-                Some(time) => Ok(time.if_set()),
-                None => Err(format!("the time {count:e} cannot be true")),
-            },
-            Some(Value::Text(text)) if text.len() > 64 => Err("its time is not a time".into()),
-            Some(Value::Text(text)) => {
-                let known = self
-                    .last_time
-                    .filter(|(last, _)| self.batch.bytes(*last) == self.batch.bytes(text));
-                let time = known.map_or_else(
-                    || self.calendar.read(self.batch.text(text)),
-                    |(_, time)| Ok(time),
-                )?;
-                self.last_time = Some((text, time));
-                Ok(time)
-            }
-            _ => Ok(None),
-        }
+        let time = self.tree.peek(node).map_or(Ok(None), |leaf| self.times.read(leaf, self.batch));
+        self.tree.note(node, if matches!(time, Ok(Some(_))) { Part::Time } else { Part::Deciding });
+        time
     }
 
     fn is_good(&self, quality: usize) -> bool {

@@ -8,13 +8,12 @@ use super::{
     scalar::leading_number,
     tree::{Kind, Tree},
 };
-use crate::limits;
+use crate::{limits, names::is_same};
 
 /// Parses `text` into `tree`, whose spans then point into `batch`.
 pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), String> {
-    let base = batch.keep(text).range().start;
-    let mut parser = Parser { bytes: text.as_bytes(), at: 0, base, batch, tree };
-    parser.value(Span::default(), 0)?;
+    let mut parser = Parser::new(text, batch);
+    parser.value(tree, Span::default(), 0)?;
     // C programs often send their string's terminator along.
     match parser.peek() {
         0 => Ok(()),
@@ -22,16 +21,40 @@ pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), Strin
     }
 }
 
-struct Parser<'a> {
+pub struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
     /// Where the batch keeps its copy of `bytes`.
     base: usize,
-    batch: &'a mut Batch,
-    tree: &'a mut Tree,
+    pub batch: &'a mut Batch,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str, batch: &'a mut Batch) -> Self {
+        Self { bytes: text.as_bytes(), at: 0, base: batch.keep(text).range().start, batch }
+    }
+
+    /// Passes over exactly this text, if it comes next.
+    #[inline(always)]
+    pub fn pass(&mut self, text: &[u8]) -> bool {
+        let next = self.bytes.get(self.at..self.at + text.len());
+        self.at += text.len();
+        next.is_some_and(|next| is_same(next, text))
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.at == self.bytes.len()
+    }
+
+    /// The number or string that starts here.
+    #[inline(always)]
+    pub fn leaf(&mut self) -> Result<Value, String> {
+        match self.bytes.get(self.at) {
+            Some(b'"') => self.string().map(Value::Text),
+            _ => self.number().map(Value::Number).ok_or_else(|| self.expected("a value")),
+        }
+    }
+
     #[cold]
     fn expected(&self, what: &str) -> String {
         format!("it is not JSON: expected {what} at byte {}", self.at)
@@ -56,16 +79,17 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn value(&mut self, key: Span, depth: usize) -> Result<(), String> {
-        let leaf = match self.peek() {
-            b'{' | b'[' => return self.container(key, depth + 1),
-            b'"' => Value::Text(self.string()?),
-            _ => Value::Number(self.number().ok_or_else(|| self.expected("a value"))?),
-        };
-        self.tree.push(key, Kind::Leaf(leaf)).map(drop)
+    fn value(&mut self, tree: &mut Tree, key: Span, depth: usize) -> Result<(), String> {
+        if matches!(self.peek(), b'{' | b'[') {
+            return self.container(tree, key, depth + 1);
+        }
+        let start = self.base + self.at;
+        let node = tree.push(key, Kind::Leaf(self.leaf()?))?;
+        tree.nodes[node].text = Span::new(start, self.base + self.at);
+        Ok(())
     }
 
-    fn container(&mut self, key: Span, depth: usize) -> Result<(), String> {
+    fn container(&mut self, tree: &mut Tree, key: Span, depth: usize) -> Result<(), String> {
         if depth > limits::NESTING {
             return Err(format!("it is nested deeper than {} levels", limits::NESTING));
         }
@@ -75,9 +99,9 @@ impl Parser<'_> {
         if kind == Kind::List
             && let Some(numbers) = self.numbers()
         {
-            return self.tree.push(key, Kind::Leaf(Value::Array(numbers))).map(drop);
+            return tree.push(key, Kind::Leaf(Value::Array(numbers))).map(drop);
         }
-        let parent = self.tree.push(key, kind)?;
+        let parent = tree.push(key, kind)?;
         while !self.skip(closer) {
             let mut key = Span::default();
             if kind == Kind::Object {
@@ -86,12 +110,12 @@ impl Parser<'_> {
                     return Err(self.expected("a colon"));
                 }
             }
-            self.value(key, depth)?;
+            self.value(tree, key, depth)?;
             if !self.skip(b',') && self.peek() != closer {
                 return Err(self.expected("a comma"));
             }
         }
-        self.tree.close(parent);
+        tree.close(parent);
         Ok(())
     }
 

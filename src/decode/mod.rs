@@ -12,6 +12,8 @@ mod senml;
 mod source;
 pub mod sparkplug;
 pub(crate) mod spelled;
+mod stencil;
+mod times;
 pub mod topic;
 mod tree;
 
@@ -42,6 +44,7 @@ pub struct Decoder {
     zone: TimeZone,
     rules: Vec<mapping::Rule>,
     tree: tree::Tree,
+    stencil: stencil::Stencil,
     sparkplug: sparkplug::Session,
     namesakes: namesakes::Namesakes,
 }
@@ -62,6 +65,7 @@ impl Decoder {
             zone,
             rules,
             tree: tree::Tree::default(),
+            stencil: stencil::Stencil::default(),
             sparkplug: sparkplug::Session::default(),
             namesakes: namesakes::Namesakes::default(),
         }
@@ -142,6 +146,7 @@ impl Decoder {
             time: None,
             value: Value::BAD,
         };
+        let calendar = Calendar { zone: &self.zone, order: self.source.date_order, arrival };
         self.tree.clear();
         match self.source.format {
             Format::Sparkplug => self.sparkplug.read(&self.source, message, batch),
@@ -174,12 +179,19 @@ impl Decoder {
                 json::parse(text()?, batch, &mut self.tree)?;
                 senml::read(&self.tree, batch, arrival)
             }
-            format => {
-                let parse = if format == Format::Influx { influx::parse } else { json::parse };
-                parse(text()?, batch, &mut self.tree)?;
-                let calendar =
-                    Calendar { zone: &self.zone, order: self.source.date_order, arrival };
+            Format::Influx => {
+                influx::parse(text()?, batch, &mut self.tree)?;
                 extract::read(&self.rules, &self.tree, calendar, batch)?;
+                self.namesakes.part(batch)
+            }
+            _ => {
+                let text = text()?;
+                if !self.stencil.fill(text, times::Times::new(calendar), batch) {
+                    let payload = Span::new(batch.text.len(), batch.text.len() + text.len());
+                    json::parse(text, batch, &mut self.tree)?;
+                    extract::read(&self.rules, &self.tree, calendar, batch)?;
+                    self.stencil.note(&self.tree, payload, batch);
+                }
                 self.namesakes.part(batch)
             }
         }
@@ -200,35 +212,25 @@ impl Decoder {
         let split =
             split.filter(|mark| !mark.is_empty() && (!device_is_named || source.split.is_some()));
         let renames = !topic_channel.is_empty() || split.is_some() || !source.rename.is_empty();
-        let mut all_have_devices = !batch.readings.is_empty();
-        for index in 0..batch.readings.len() {
-            match batch.readings[index].value {
-                Value::Text(text) if source.decimal == Some(scalar::Decimal::Comma) => {
-                    let plain =
-                        spelled::Spelled::split(batch.text(text)).filter(|it| it.unit.is_empty());
-                    let number = plain
-                        .and_then(|it| it.value(source.decimal))
-                        .or_else(|| scalar::number(batch.text(text)));
-                    batch.readings[index].value = number.map_or(Value::Text(text), Value::Number);
+        let mut all_have_devices = true;
+        let is_plain = |reading: &Reading| matches!(reading.value, Value::Number(_));
+        if renames || source.format == Format::Opcua || !batch.readings.iter().all(is_plain) {
+            for index in 0..batch.readings.len() {
+                batch.readings[index].value = self.value(batch.readings[index].value, batch);
+                if renames {
+                    batch.readings[index] =
+                        self.renamed(batch.readings[index], topic_channel, split, batch)?;
                 }
-                Value::Text(text) => batch.readings[index].value = batch.value_of(text),
-                Value::Number(code) if source.format == Format::Opcua && is_bad_status(code) => {
-                    batch.readings[index].value = Value::BAD;
-                }
-                _ => {}
             }
-            batch.readings[index].time = batch.readings[index].time.and_then(Time::if_set);
-            if renames {
-                batch.readings[index] =
-                    self.renamed(batch.readings[index], topic_channel, split, batch)?;
-            }
-            let device = &mut batch.readings[index].device;
+        }
+        for Reading { device, time, .. } in &mut batch.readings {
+            time.take_if(|time| time.if_set().is_none());
             if device_is_named {
                 *device = Span::default();
             }
             all_have_devices &= !device.is_empty();
         }
-        if batch.device.is_empty() && !all_have_devices && !batch.readings.is_empty() {
+        if batch.device.is_empty() && !all_have_devices {
             // Its topic is then all that tells one machine from another.
             let levels = source.topic.as_str().split('/').chain(std::iter::repeat(""));
             let kept = topic.split('/').zip(levels).filter(|(_, level)| *level != "{channel}");
@@ -242,6 +244,22 @@ impl Decoder {
                 .or(sampling.sample_rate);
         }
         Ok(())
+    }
+
+    /// A number, if it stands for one.
+    fn value(&self, value: Value, batch: &Batch) -> Value {
+        let Source { decimal, format, .. } = self.source;
+        match value {
+            Value::Text(text) if decimal == Some(scalar::Decimal::Comma) => {
+                let plain =
+                    spelled::Spelled::split(batch.text(text)).filter(|it| it.unit.is_empty());
+                let number = plain.and_then(|it| it.value(decimal));
+                number.map_or_else(|| batch.value_of(text), Value::Number)
+            }
+            Value::Text(text) => batch.value_of(text),
+            Value::Number(code) if format == Format::Opcua && is_bad_status(code) => Value::BAD,
+            value => value,
+        }
     }
 
     fn renamed(

@@ -48,36 +48,45 @@ fn any_number(bytes: &[u8]) -> Option<(f64, usize)> {
 }
 
 /// What sensors mostly send: up to seven digits on each side of the point. It does not branch on
-/// their count, and one division converts them exactly.
+/// their count, and one division converts them exactly. The end is found first and apart from the
+/// value, as the next number waits only for that.
 #[inline(always)]
 fn short_decimal(bytes: &[u8; 18]) -> Option<(f64, usize)> {
-    let start = usize::from(bytes[0] == b'-');
-    let (whole, whole_digits) = digits(*bytes[start..].first_chunk()?);
-    let point = start + whole_digits;
-    let has_point = bytes[point] == b'.';
-    let (fraction, places) =
-        if has_point { digits(*bytes[point + 1..].first_chunk()?) } else { (0, 0) };
-    let end = point + usize::from(has_point) + places;
-    if !(1..8).contains(&whole_digits) || places == 8 || bytes[end] | 0x20 == b'e' {
+    let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?) ^ ZEROS);
+    let (start, first) = (usize::from(bytes[0] == b'-'), word(0)?);
+    let (head, tail) = (others(first) & !((start as u64) << 7), others(word(8)?));
+    let point = head.trailing_zeros() as usize / 8;
+    let end = match (bytes[point], head & head.wrapping_sub(1)) {
+        (b'.', rest) => (u128::from(tail) << 64 | u128::from(rest)).trailing_zeros() as usize / 8,
+        _ => point,
+    };
+    let places = end.saturating_sub(point + 1);
+    if !(start + 1..8).contains(&point) || places > 7 || bytes[end] | 0x20 == b'e' {
         return None;
     }
-    let scale = POWERS_OF_TEN[places];
+    let whole = digits(first & !(0xFF * start as u64), point);
+    let (fraction, scale) = (digits(word(point + 1)?, places), POWERS_OF_TEN[places]);
     let size =
         (i64::from(whole) * i64::from(scale) + i64::from(fraction)) as f64 / f64::from(scale);
     Some((f64::from_bits(size.to_bits() | (start as u64) << 63), end))
 }
 
-/// The value and the count of the digits that `bytes` starts with, all eight at once.
+const EACH_BYTE: u64 = u64::MAX / 255;
+const ZEROS: u64 = EACH_BYTE * b'0' as u64;
+
+/// The top bit of each byte that is above nine.
 #[inline(always)]
-fn digits(bytes: [u8; 8]) -> (u32, usize) {
-    const EACH: u64 = u64::MAX / 255;
-    let values = u64::from_le_bytes(bytes) ^ (EACH * u64::from(b'0'));
-    let above_nine = (values.wrapping_add(EACH * 118) | values) & (EACH << 7);
-    let count = above_nine.trailing_zeros() / 8;
-    let ones = values.unbounded_shl(64 - 8 * count);
+fn others(values: u64) -> u64 {
+    (((values & (EACH_BYTE * 127)) + EACH_BYTE * 118) | values) & (EACH_BYTE << 7)
+}
+
+/// The number that the first `count` of these digits make, all at once.
+#[inline(always)]
+fn digits(values: u64, count: usize) -> u32 {
+    let ones = values << 8 << (56 - 8 * count);
     let pairs = (ones * 10 + (ones >> 8)) & 0x00FF_00FF_00FF_00FF;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(10_000).wrapping_add(fours >> 32) as u32, count as usize)
+    (fours.wrapping_mul(10_000).wrapping_add(fours >> 32)) as u32
 }
 
 #[cfg(test)]

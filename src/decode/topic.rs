@@ -108,11 +108,15 @@ impl Pattern {
 
     fn capture(&self, wanted: &Level, topic: &str, into: &mut String) {
         let start = into.len();
-        for (level, text) in self.levels.iter().zip(topic.split(['/'])) {
+        let mut rest = topic;
+        for level in &self.levels {
+            let end = rest.bytes().position(|byte| byte == b'/').unwrap_or(rest.len());
             if level == wanted {
                 into.push_str(if into.len() > start { "/" } else { "" });
-                into.push_str(text);
+                into.push_str(&rest[..end]);
             }
+            let Some(next) = rest.get(end + 1..) else { return };
+            rest = next;
         }
     }
 }

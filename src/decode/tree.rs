@@ -1,5 +1,7 @@
 //! A parsed payload as a flat list of nodes, each followed by its descendants.
 
+use std::cell::Cell;
+
 use super::batch::{Batch, Span, Value};
 use crate::limits;
 
@@ -10,12 +12,27 @@ pub enum Kind {
     List,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// What a mapping has made of a leaf.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Unread,
+    /// The value of the reading with this index, and nothing else.
+    Value(u32),
+    /// A time that can be used, and nothing else.
+    Time,
+    /// With another leaf here, the readings may be others.
+    Deciding,
+}
+
+#[derive(Clone, Debug)]
 pub struct Node {
     pub key: Span,
     pub kind: Kind,
     /// The index after its last descendant.
     end: u32,
+    /// Where a JSON leaf is written, in the batch's text.
+    pub text: Span,
+    pub part: Cell<Part>,
 }
 
 #[derive(Debug, Default)]
@@ -47,7 +64,13 @@ impl Tree {
             return Err(too_many());
         }
         self.key_lengths |= length_bit(key.len());
-        self.nodes.push(Node { key, kind, end: index as u32 + 1 });
+        self.nodes.push(Node {
+            key,
+            kind,
+            end: index as u32 + 1,
+            text: Span::default(),
+            part: Part::Unread.into(),
+        });
         Ok(index)
     }
 
@@ -77,7 +100,21 @@ impl Tree {
         self.children(parent).find(|&child| self.is_named(batch, child, name))
     }
 
+    /// A leaf that anything may depend on.
     pub fn leaf(&self, node: usize) -> Option<Value> {
+        self.note(node, Part::Deciding);
+        self.peek(node)
+    }
+
+    #[inline(always)]
+    pub fn note(&self, node: usize, part: Part) {
+        let joined =
+            |before| if before == Part::Unread || before == part { part } else { Part::Deciding };
+        self.nodes[node].part.update(joined);
+    }
+
+    /// The caller must [`Self::note`] what it makes of a leaf.
+    pub fn peek(&self, node: usize) -> Option<Value> {
         match self.nodes[node].kind {
             Kind::Leaf(value) => Some(value),
             Kind::Object | Kind::List => None,

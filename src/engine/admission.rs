@@ -59,8 +59,8 @@ impl Applicant<'_> {
 
     /// The device, if it has spoken to this monitor before.
     #[inline(always)]
-    pub fn known(&self, fleet: &Fleet) -> Option<usize> {
-        fleet.find(self.name).filter(|&index| {
+    pub fn known(&self, fleet: &mut Fleet) -> Option<usize> {
+        fleet.find_speaker(self.name).filter(|&index| {
             fleet.devices[index].claimed && fleet.devices[index].monitor == Some(self.monitor)
         })
     }

@@ -9,7 +9,7 @@ use crate::{
 
 pub struct Condition {
     /// One for each mode, from its first use.
-    trackers: Box<[Option<Tracker>]>,
+    pub trackers: Box<[Option<Tracker>]>,
     /// What each mode's tracker is to start from.
     saved: Vec<Option<Memory>>,
     /// What the standing alarm blames and no tracker has taken up. It keeps the alarm standing.

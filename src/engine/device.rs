@@ -16,6 +16,7 @@ use crate::{
     alarm::{Cause, Finding, Kind},
     decode::{Batch, Reading, Source},
     detect::Memory,
+    maths::cache::prefetch,
     rows::{align::Cell, operation::Phase},
     time::{MINUTE, Micros, SECOND, Time},
 };
@@ -58,6 +59,19 @@ pub struct Device {
 impl Device {
     pub fn profile(&self) -> Option<&Profile> {
         self.pipeline.as_ref().map(|pipeline| &*pipeline.scorer.profile)
+    }
+
+    /// Has what it points to brought into the cache.
+    #[inline(always)]
+    pub fn prefetch_parts(&self) {
+        prefetch(self.name.as_bytes());
+        self.pipeline.iter().for_each(Pipeline::prefetch);
+    }
+
+    /// The same for what its tracker points to.
+    #[inline(always)]
+    pub fn prefetch_tracker(&mut self) {
+        self.pipeline.iter_mut().for_each(|pipeline| pipeline.scorer.prefetch_tracker());
     }
 
     pub fn sources(&self) -> Vec<String> {

@@ -9,6 +9,7 @@ use super::{
     coverage::{Coverage, State},
     device::Device,
     reception::Reception,
+    rota::Rota,
 };
 use crate::time::Micros;
 
@@ -26,6 +27,7 @@ pub struct Node {
 pub struct Fleet {
     pub devices: Vec<Device>,
     index: HashMap<Arc<str>, usize>,
+    rota: Rota,
     /// One for each monitor, and a last one for the devices that have none.
     pub receptions: Vec<Reception>,
     pub nodes: HashMap<u64, Node>,
@@ -34,6 +36,12 @@ pub struct Fleet {
 impl Fleet {
     pub fn find(&self, name: &str) -> Option<usize> {
         self.index.get(name).copied()
+    }
+
+    /// The same, for the device that speaks now.
+    #[inline(always)]
+    pub fn find_speaker(&mut self, name: &str) -> Option<usize> {
+        self.rota.turn(name, &mut self.devices, || self.index.get(name).copied())
     }
 
     pub fn reception_of(&self, device: &Device) -> usize {

@@ -19,6 +19,7 @@ mod point;
 mod profile;
 mod quality;
 mod reception;
+mod rota;
 mod scorer;
 mod silence;
 mod snapshot;

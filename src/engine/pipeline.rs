@@ -4,6 +4,7 @@ use super::{Loss, context::Context, quality::bad_quality, scorer::Scorer};
 use crate::{
     alarm::{Cause, Finding},
     decode::{Batch, Reading},
+    maths::cache::prefetch,
     rows::{
         align::{Aligner, Cell, Frame, Refusal, Timing},
         gather::{Gatherer, Workbench},
@@ -72,6 +73,12 @@ impl Pipeline {
             }
         }
         fresh
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(self.aligner.held());
+        prefetch(self.scorer.last_tracker());
     }
 
     pub fn receive(

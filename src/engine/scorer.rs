@@ -72,6 +72,19 @@ impl Scorer {
         Some((&self.profile.modes[index], self.condition.tracker(index)?))
     }
 
+    /// Where that tracker is, without a look at it.
+    #[inline(always)]
+    pub fn last_tracker(&self) -> &[Option<Tracker>] {
+        self.current.map_or(&[], |index| &self.condition.trackers[index..=index])
+    }
+
+    #[inline(always)]
+    pub fn prefetch_tracker(&mut self) {
+        if let Some(tracker) = self.current.and_then(|it| self.condition.trackers[it].as_mut()) {
+            tracker.prefetch();
+        }
+    }
+
     /// `mode_text` is the last text on the mode channel.
     pub fn take(&mut self, frame: Frame<'_>, mode_text: &str, context: &mut Context<'_>) {
         context.out.row(&self.name, frame, mode_text);

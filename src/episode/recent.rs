@@ -10,6 +10,7 @@ const ROWS: usize = 4;
 
 /// Of one group of lanes in one row, in levels.
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Cell {
     expected: Lanes,
     error: Lanes,

@@ -6,6 +6,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 
+use crate::maths::lanes::vectorised;
 use crate::maths::runs::{Runs, batches, count, split};
 use crate::maths::table::Table;
 
@@ -124,5 +125,7 @@ impl Moments {
 }
 
 fn add(sums: &mut [f64], weight: f64, values: &[f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += weight * f64::from(value));
+    vectorised!(_ => for (sum, &value) in sums.iter_mut().zip(values) {
+        *sum += weight * f64::from(value);
+    });
 }

@@ -10,7 +10,7 @@ const MOST_BYTES: usize = 1536;
 pub(crate) fn prefetch<T>(items: &[T]) {
     let (start, bytes) = (items.as_ptr().cast::<u8>(), size_of_val(items).min(MOST_BYTES));
     let lines = (start.addr() % LINE_BYTES + bytes).div_ceil(LINE_BYTES);
-    (0..lines).for_each(|line| {
-        branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE_BYTES))
-    });
+    for line in 0..lines {
+        branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE_BYTES));
+    }
 }

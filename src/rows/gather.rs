@@ -1,7 +1,5 @@
 //! Picks a row's inputs out of one message, and turns its waveforms into features.
 
-use std::fmt::Write;
-
 use super::{
     align::Cell,
     features::Analyser,
@@ -10,8 +8,9 @@ use super::{
     stream::{Block, Motion, Stream},
 };
 use crate::{
-    decode::{Batch, Reading, Span, Value, scalar::finite},
+    decode::{Batch, Reading, Value, scalar::finite},
     limits,
+    names::is_same,
     time::{DAY, Time},
 };
 
@@ -21,7 +20,6 @@ pub struct Workbench {
     /// Of the latest message, in time order.
     pub cells: Vec<Cell>,
     analysers: Vec<Analyser>,
-    element_name: String,
 }
 
 /// What one device's messages leave for the next.
@@ -89,8 +87,14 @@ impl Gatherer {
                     gathered.had_waveform = true;
                     gathered.is_paused = self.waveforms.as_ref().is_some_and(|it| it.1.is_paused);
                 }
+                // An array that is no waveform is a channel for each element.
                 (None, Value::Array(span)) => {
-                    bench.add_elements(inputs, reading.channel, span, batch, time)
+                    let (elements, values) = (inputs.arrays.get(name), batch.numbers(span));
+                    bench.cells.extend(elements.into_iter().flatten().filter_map(
+                        |&(index, slot)| {
+                            Some(Cell { time, slot, value: finite((*values.get(index)?).into()) })
+                        },
+                    ));
                 }
                 (None, _) => {}
             }
@@ -155,39 +159,7 @@ impl Gatherer {
     }
 }
 
-/// Most names are two words of eight bytes or less, which takes no call to compare.
-#[inline(always)]
-fn is_same(a: &[u8], b: &[u8]) -> bool {
-    match (a.first_chunk::<8>(), a.last_chunk::<8>()) {
-        (first @ Some(_), last) if a.len() <= 16 => {
-            a.len() == b.len() && first == b.first_chunk() && last == b.last_chunk()
-        }
-        _ => a == b,
-    }
-}
-
 impl Workbench {
-    /// An array that is no waveform is a channel for each element.
-    fn add_elements(
-        &mut self,
-        inputs: &Inputs,
-        name: Span,
-        array: Span,
-        batch: &Batch,
-        time: Time,
-    ) {
-        for (index, value) in batch.numbers(array).iter().enumerate().take(limits::CHANNELS) {
-            self.element_name.clear();
-            let _ = write!(self.element_name, "{}.{index}", batch.text(name));
-            let slot = inputs.slot(&self.element_name);
-            self.cells.extend(slot.map(|slot| Cell {
-                time,
-                slot: slot as u32,
-                value: finite((*value).into()),
-            }));
-        }
-    }
-
     /// A message that has each channel once is the state at its newest time. Its other times say
     /// when a tag last changed.
     fn date_snapshot(&mut self, newest: Option<Time>) {

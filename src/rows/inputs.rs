@@ -30,6 +30,8 @@ pub struct Inputs {
     /// The channel that gives the shaft's speed.
     pub(super) speed_slot: Option<usize>,
     pub(super) by_name: HashMap<Box<[u8]>, Input>,
+    /// By the name of an array that is no waveform: its wanted elements, each with its slot.
+    pub(super) arrays: HashMap<Box<[u8]>, Vec<(usize, u32)>>,
     pub(super) waveforms: Vec<WaveformInput>,
 }
 
@@ -55,8 +57,15 @@ impl Inputs {
             names,
             mode_slot: None,
             speed_slot: None,
+            arrays: HashMap::default(),
             waveforms: Vec::new(),
         };
+        for (name, slot) in inputs.names.iter().zip(0..) {
+            let Some((array, digits)) = name.rsplit_once('.') else { continue };
+            if let Some(index) = digits.parse().ok().filter(|it: &usize| it.to_string() == digits) {
+                inputs.arrays.entry(array.as_bytes().into()).or_default().push((index, slot));
+            }
+        }
         inputs.mode_slot = mode.and_then(|name| inputs.slot(name));
         let speed = waveforms.iter().find_map(Waveform::speed_channel);
         inputs.speed_slot = speed
@@ -91,12 +100,9 @@ impl Inputs {
     }
 
     pub fn takes(&self, reading: &Reading, batch: &Batch) -> bool {
-        let has_elements = || {
-            let element = format!("{}.", batch.text(reading.channel));
-            self.names.iter().any(|name| name.starts_with(&element))
-        };
-        self.by_name.contains_key(batch.bytes(reading.channel))
-            || (matches!(reading.value, Value::Array(_)) && has_elements())
+        let name = batch.bytes(reading.channel);
+        self.by_name.contains_key(name)
+            || (matches!(reading.value, Value::Array(_)) && self.arrays.contains_key(name))
     }
 
     /// The names that messages must carry: waveforms, and the channels that come from none.

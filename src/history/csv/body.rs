@@ -63,11 +63,9 @@ pub fn read(
     layout: &Layout,
     progress: Progress<'_>,
 ) -> Result<Body, String> {
-    let cores = if blocks.has_more() {
-        std::thread::available_parallelism().map_or(1, usize::from)
-    } else {
-        1
-    };
+    // One more than the cores, as one mostly waits for its turn.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = if blocks.has_more() { WORKERS.min(cores + 1) } else { 1 };
     let blocks = Mutex::new(blocks);
     // The index of the block whose turn it is, and all before it.
     let (whole, turn_passed) = (Mutex::new((0, Ok(Body::new()))), Condvar::new());
@@ -98,7 +96,7 @@ pub fn read(
         }
     };
     std::thread::scope(|scope| {
-        for _ in 1..cores.min(WORKERS) {
+        for _ in 1..workers {
             scope.spawn(work);
         }
         work();

@@ -1,0 +1,122 @@
+//! A source's messages mostly differ only in their values and times. One that fits the stencil of
+//! an earlier message has the same readings, so only its blanks are read.
+
+use std::ops::Range;
+
+use super::{
+    batch::{Batch, Reading, Span, Value},
+    json::Parser,
+    times::Times,
+    tree::{Kind, Part, Tree},
+};
+use crate::time::Time;
+
+/// A new stencil is cut from one in so many of the messages that do not fit.
+const CUT_EVERY: u32 = 64;
+/// After so many misfits running it is not tried until then.
+const PATIENCE: u32 = 8;
+/// No copy of a longer message is kept.
+const MOST_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Default)]
+pub struct Stencil {
+    /// The earlier message's batch, and where its payload ends with the text after the last blank.
+    text: String,
+    readings: Vec<Reading>,
+    measurements: Vec<(Range<usize>, Span)>,
+    blanks: Vec<Blank>,
+    ending: Span,
+    /// Readings that take their time from the blank with this number among the times.
+    stamps: Vec<(Range<usize>, usize)>,
+    times: Vec<Time>,
+    /// Messages that were read in full, and how many more it may try to fit without success.
+    misfits: u32,
+    tries: u32,
+}
+
+#[derive(Debug)]
+struct Blank {
+    before: Span,
+    part: Part,
+}
+
+impl Stencil {
+    /// Fills a batch that has only its device's name so far, if the payload fits.
+    pub fn fill(&mut self, payload: &str, times: Times<'_>, batch: &mut Batch) -> bool {
+        if self.tries == 0 {
+            return false;
+        }
+        let (earlier, name) = (self.text.len(), batch.text.len());
+        batch.text.insert_str(0, &self.text);
+        batch.readings.extend_from_slice(&self.readings);
+        if self.read_blanks(Parser::new(payload, batch), times).is_none() {
+            batch.text.truncate(earlier + name);
+            batch.text.drain(..earlier);
+            batch.readings.clear();
+            self.tries -= 1;
+            return false;
+        }
+        for (readings, time) in &self.stamps {
+            let time = Some(self.times[*time]);
+            batch.readings[readings.clone()].iter_mut().for_each(|reading| reading.time = time);
+        }
+        batch.measurements.extend_from_slice(&self.measurements);
+        (batch.device, self.tries) = (Span::new(earlier, earlier + name), PATIENCE);
+        true
+    }
+
+    fn read_blanks(&mut self, mut parser: Parser<'_>, mut times: Times<'_>) -> Option<()> {
+        let text = self.text.as_bytes();
+        self.times.clear();
+        for Blank { before, part } in &self.blanks {
+            parser.pass(&text[before.range()]).then_some(())?;
+            let leaf = parser.leaf().ok()?;
+            match *part {
+                Part::Value(reading) => parser.batch.readings[reading as usize].value = leaf,
+                Part::Time => self.times.push(times.read(leaf, parser.batch).ok()??),
+                Part::Unread | Part::Deciding => {}
+            }
+        }
+        (parser.pass(&text[self.ending.range()]) && parser.is_at_end()).then_some(())
+    }
+
+    /// Takes note of a message that was read in full. `payload` is where the batch has it.
+    pub fn note(&mut self, tree: &Tree, payload: Span, batch: &Batch) {
+        let is_due = self.misfits.is_multiple_of(CUT_EVERY);
+        self.misfits = self.misfits.wrapping_add(1);
+        // An array is nearly all values anyway.
+        if is_due && batch.numbers.is_empty() && batch.text.len() <= MOST_BYTES {
+            *self = Self { misfits: self.misfits, ..Self::cut(tree, payload, batch) };
+        }
+    }
+
+    fn cut(tree: &Tree, payload: Span, batch: &Batch) -> Self {
+        let (mut blanks, mut time_nodes, mut end) = (Vec::new(), Vec::new(), payload.range().start);
+        // Bad quality stays bad, whatever value stands beside it.
+        let is_bad = |reading: u32| matches!(batch.readings[reading as usize].value, Value::Number(it) if it.is_nan());
+        for (index, node) in tree.nodes.iter().enumerate() {
+            match (node.kind, node.part.get()) {
+                (Kind::Object | Kind::List, _) | (_, Part::Deciding) => {}
+                (_, Part::Value(reading)) if is_bad(reading) => {}
+                (_, part) => {
+                    blanks.push(Blank { before: Span::new(end, node.text.range().start), part });
+                    time_nodes.extend((part == Part::Time).then_some(index));
+                    end = node.text.range().end;
+                }
+            }
+        }
+        let stamp = |(readings, node): &(Range<usize>, usize)| {
+            Some((readings.clone(), time_nodes.binary_search(node).ok()?))
+        };
+        Self {
+            text: batch.text.clone(),
+            readings: batch.readings.clone(),
+            measurements: batch.measurements.clone(),
+            blanks,
+            ending: Span::new(end, payload.range().end),
+            stamps: batch.stamps.iter().filter_map(stamp).collect(),
+            tries: PATIENCE,
+            ..Self::default()
+        }
+    }
+}

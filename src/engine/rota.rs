@@ -1,0 +1,46 @@
+//! The order in which devices speak. In a fleet a device's state has left the cache by its next
+//! sample, but devices with one period keep their turns, so it can be fetched ahead.
+
+use super::device::Device;
+use crate::{maths::cache::prefetch, names::is_same};
+
+#[derive(Default)]
+pub struct Rota {
+    /// For each device, the one that last spoke after it. These are guesses, and may be stale.
+    successors: Vec<u32>,
+    last: usize,
+}
+
+impl Rota {
+    /// The index of the device that speaks now. `find` is asked if it is out of turn.
+    #[inline(always)]
+    pub fn turn(
+        &mut self,
+        name: &str,
+        devices: &mut [Device],
+        find: impl FnOnce() -> Option<usize>,
+    ) -> Option<usize> {
+        self.successors.resize(devices.len(), 0);
+        let after = |index: usize| self.successors.get(index).map_or(0, |next| *next as usize);
+        let expected = after(self.last);
+        if devices.get(expected).is_some_and(|it| is_same(it.name.as_bytes(), name.as_bytes())) {
+            // Each step reads only what the one before has fetched.
+            let (next, second) = (after(expected), after(after(expected)));
+            prefetch(devices.get(after(second)).map_or(&[], std::slice::from_ref));
+            devices.get(second).into_iter().for_each(Device::prefetch_parts);
+            devices.get_mut(next).into_iter().for_each(Device::prefetch_tracker);
+            self.last = expected;
+            return Some(expected);
+        }
+        let index = find()?;
+        // With a topic for each channel, it speaks several times running.
+        if index != self.last {
+            self.successors.get_mut(self.last).into_iter().for_each(|next| *next = index as u32);
+            prefetch(&devices[index..=index]);
+            devices[index].prefetch_parts();
+            devices[index].prefetch_tracker();
+            self.last = index;
+        }
+        Some(index)
+    }
+}
