@@ -3,7 +3,7 @@
 use crate::time::{Micros, Time};
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct Outcomes {
     /// Samples, by whether they are labelled faulty and then by whether they were flagged.
     pub samples: [[u64; 2]; 2],
     /// Stretches of faulty samples.
@@ -29,7 +29,7 @@ impl Progress {
     }
 }
 
-impl Tally {
+impl Outcomes {
     pub(super) fn add(&mut self, progress: &mut Progress, time: Time, faulty: bool, flagged: bool) {
         self.samples[usize::from(faulty)][usize::from(flagged)] += 1;
         self.faults += usize::from(faulty && progress.fault.is_none());
@@ -65,12 +65,15 @@ mod tests {
 
     #[test]
     fn faults_delays_and_false_alarms_are_counted() {
-        let (mut tally, mut progress) = (Tally::default(), Progress::default());
+        let (mut outcomes, mut progress) = (Outcomes::default(), Progress::default());
         let (labels, flags) = ("....###...##..", ".#....###....#");
         for (time, (label, flag)) in (0..).zip(labels.chars().zip(flags.chars())) {
-            tally.add(&mut progress, Time(time), label == '#', flag == '#');
+            outcomes.add(&mut progress, Time(time), label == '#', flag == '#');
         }
-        assert_eq!((tally.faults, &tally.delays[..], tally.false_alarms), (2, &[2][..], 2));
-        assert_eq!((tally.flagged(true), tally.flagged(false)), (Some(0.2), Some(4.0 / 9.0)));
+        assert_eq!(
+            (outcomes.faults, &outcomes.delays[..], outcomes.false_alarms),
+            (2, &[2][..], 2)
+        );
+        assert_eq!((outcomes.flagged(true), outcomes.flagged(false)), (Some(0.2), Some(4.0 / 9.0)));
     }
 }

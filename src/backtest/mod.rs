@@ -14,13 +14,13 @@ use std::{
 };
 
 pub use drawing::CLOSE_UPS;
-pub use labels::Tally;
+pub use labels::Outcomes;
 pub use track::{Observer, Track};
 
 use crate::{
     alarm,
     engine::{Models, Monitor, Profile},
-    history::{self, Error, Kind, Options, Progress, playback::Playback},
+    history::{self, Error, FileKind, Options, Progress, playback::Playback},
     names::list,
     past::Episode,
     rows::{align::Frame, choices::RowChoices, series::Series},
@@ -51,7 +51,7 @@ pub struct Backtest {
     pub tracks: Vec<Track>,
     pub notes: Vec<String>,
     /// Against the column of labels, if there is one.
-    pub tally: Option<Tally>,
+    pub outcomes: Option<Outcomes>,
 }
 
 impl Backtest {
@@ -71,7 +71,7 @@ struct Watched {
 }
 
 pub fn run(
-    files: &[(PathBuf, Kind)],
+    files: &[(PathBuf, FileKind)],
     watch: Watch,
     options: &Options,
     outputs: Outputs<'_>,
@@ -88,7 +88,7 @@ pub fn run(
     let mut notes = Vec::from_iter(gated.collect::<BTreeSet<_>>());
     // Recordings go in message by message, exactly as they went live, unless rows are to be picked.
     let as_messages =
-        files.iter().all(|(_, kind)| *kind == Kind::Recording) && !options.picks_rows();
+        files.iter().all(|(_, kind)| *kind == FileKind::Recording) && !options.picks_rows();
     let rows = (!as_messages)
         .then(|| load(files, &monitors, options, progress, &mut notes))
         .transpose()?;
@@ -116,14 +116,14 @@ pub fn run(
                 .map_err(|why| Error::new(path, why))?;
         }
     }
-    let (tracks, tally) = (playback.finish(&mut notes).finish())
+    let (tracks, outcomes) = (playback.finish(&mut notes).finish())
         .map_err(|error| error.unwrap_or_else(|why| Error::new(&files[0].0, why)))?;
-    Ok(Backtest { tracks, notes, tally: options.extra_channel.is_some().then_some(tally) })
+    Ok(Backtest { tracks, notes, outcomes: options.extra_channel.is_some().then_some(outcomes) })
 }
 
 /// Reads the files once for each way in which the models want their rows made.
 fn load(
-    files: &[(PathBuf, Kind)],
+    files: &[(PathBuf, FileKind)],
     monitors: &[Monitor],
     options: &Options,
     progress: Progress<'_>,

@@ -11,7 +11,7 @@ use std::{
 use super::{
     Outputs,
     drawing::{CLOSE_UPS, Drawing},
-    labels::{self, Tally},
+    labels::{self, Outcomes},
     operator::Operator,
     scores::Scores,
 };
@@ -53,7 +53,7 @@ pub struct Observer {
     charts: bool,
     operator: Option<Operator>,
     calls: usize,
-    tally: Tally,
+    outcomes: Outcomes,
     faulty: bool,
     row_was_sampled: bool,
     failure: Option<Error>,
@@ -87,7 +87,7 @@ impl Observer {
             charts: outputs.charts,
             operator: outputs.accept_after.map(Operator::new),
             calls: 0,
-            tally: Tally::default(),
+            outcomes: Outcomes::default(),
             faulty: false,
             row_was_sampled: false,
             failure: None,
@@ -108,7 +108,7 @@ impl Observer {
     }
 
     /// Fails with a file that could not be written, or with the reason why there was no sample.
-    pub(super) fn finish(self) -> Result<(Vec<Track>, Tally), Result<Error, String>> {
+    pub(super) fn finish(self) -> Result<(Vec<Track>, Outcomes), Result<Error, String>> {
         let scores = self
             .scores
             .and_then(|(file, path)| file.finish().err().map(|error| Error::new(&path, error)));
@@ -130,7 +130,7 @@ impl Observer {
                 outage.or(self.complaint).unwrap_or("it is empty".into())
             )));
         }
-        Ok((self.tracks.into_values().collect(), self.tally))
+        Ok((self.tracks.into_values().collect(), self.outcomes))
     }
 }
 
@@ -192,7 +192,7 @@ impl Output for Observer {
             Some([_, end]) if self.faulty && track.labels.is_in_fault() => *end = sample.time,
             _ => track.faults.extend(self.faulty.then_some([sample.time; 2])),
         }
-        self.tally.add(&mut track.labels, sample.time, self.faulty, sample.severity.is_some());
+        self.outcomes.add(&mut track.labels, sample.time, self.faulty, sample.severity.is_some());
 
         if let Some((file, path)) = &mut self.scores
             && let Err(error) = file.write(sample)

@@ -52,8 +52,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ))?;
     train_model(folder.path())?;
     let path = folder.path().join("offkilter.toml");
-    let monitor = "topic = 'plant/{device}/vibration'\nmodel = 'press.json'\nscores_every = '100ms'\n\
-                   format = 'binary'\nbinary = { timestamp = true, scale = 0.001 }";
+    let monitor = format!(
+        "topic = 'plant/{{device}}/vibration'\nmodel = 'press.json'\nscores_every = '100ms'\n\
+         format = 'binary'\nbinary = {{ timestamp = true, scale = {G_PER_COUNT} }}"
+    );
     std::fs::write(
         &path,
         format!(

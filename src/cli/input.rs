@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use crate::{
     detect::Settings,
     engine::{Profile, Tuning},
-    history::{self, Kind, Options, Window, csv::Declared, model_file},
+    history::{self, FileKind, Options, Window, csv::Declared, model_file},
     time::{Time, time_zone},
 };
 
@@ -86,7 +86,7 @@ pub struct Input {
 
 impl Input {
     /// The files, none of which may be among `outputs`.
-    pub fn files(&self, outputs: &[Option<&Path>]) -> Result<Vec<(PathBuf, Kind)>> {
+    pub fn files(&self, outputs: &[Option<&Path>]) -> Result<Vec<(PathBuf, FileKind)>> {
         let files = history::files(&self.inputs)?;
         refuse_overwriting(files.iter().map(|(path, _)| path.as_path()), outputs)?;
         Ok(files)
@@ -125,7 +125,7 @@ pub fn refuse_overwriting<'a>(
 }
 
 /// Shows only on a terminal, and leaves no trace.
-pub fn progress(files: &[(PathBuf, Kind)], doing: &'static str) -> ProgressBar {
+pub fn progress(files: &[(PathBuf, FileKind)], doing: &'static str) -> ProgressBar {
     let bytes =
         files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
     let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {percent}% {elapsed}")

@@ -11,7 +11,7 @@ use crate::{
         control,
         messages::{Query, Response},
     },
-    engine::{DeviceStatus, Snapshot, Standing},
+    engine::{DeviceState, DeviceStatus, Snapshot},
     names::{closest, count},
     report::local,
     store,
@@ -107,7 +107,7 @@ impl Status {
             snapshot.devices.iter().map(|device| device.name.chars().count()).max().unwrap_or(0);
         for device in &snapshot.devices {
             let standing = word(&device.standing).replace('_', " ");
-            let standing = if device.standing < Standing::Waiting {
+            let standing = if device.standing < DeviceState::Waiting {
                 standing.to_uppercase()
             } else {
                 standing
@@ -115,7 +115,7 @@ impl Status {
             let health =
                 device.health.map(|health| format!("  health {health:3}")).unwrap_or_default();
             let progress = device.learning.map_or(String::new(), |share| {
-                let name = if device.standing == Standing::Learning { "" } else { " learning" };
+                let name = if device.standing == DeviceState::Learning { "" } else { " learning" };
                 format!("{name} {:.0}%", (100.0 * share).floor())
             });
             let last = device
@@ -204,7 +204,7 @@ impl Target {
         // With no alarm to name, the shelf is for the whole device.
         let is_whole = |status: &DeviceStatus| match command {
             Action::Shelve => status.alarms.iter().all(|event| event.maintenance),
-            Action::Unshelve => status.standing == Standing::Maintenance,
+            Action::Unshelve => status.standing == DeviceState::Maintenance,
             Action::Acknowledge | Action::Accept => false,
         };
         if self.alarm.is_none() && self.occurrence.is_none() && status.is_some_and(is_whole) {

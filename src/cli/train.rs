@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::Profile,
-    history::{self, History, Kind, Options, model_file},
+    history::{self, FileKind, History, Options, model_file},
     names::escape,
     report::{Overview, training_page},
     train::{TrainOptions, train},
@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         history::load(&files, &options, &|bytes| bar.inc(bytes))?;
     ensure!(
         scale == 1.0
-            || (files.iter().any(|it| it.1 != Kind::Recording)
+            || (files.iter().any(|it| it.1 != FileKind::Recording)
                 && series.iter().any(|it| !it.waveforms.is_empty())),
         "--scale is only used with WAV files, or raw vibration in CSV or text"
     );

@@ -13,7 +13,7 @@ use super::{faults::Faults, schema, schema::TrendName};
 use crate::{
     decode::{Decoder, Format},
     detect::{PressRule, Settings, Trend},
-    engine::{Bound, Course, Models, Monitor, Profile, SYSTEM_MARK, Tuning},
+    engine::{Bound, Course, Models, Monitor, MonitorKey, Profile, SYSTEM_MARK, Tuning},
     history::model_file,
     limits, names,
     time::{Length, SECOND},
@@ -95,11 +95,10 @@ pub fn load(
             .name
             .as_ref()
             .map_or(format!("monitor-{number}"), |name| name.get_ref().clone()),
-        key: format!(
-            "{}\n{}",
-            decoders.first()?.source().topic.as_str(),
-            written.model.as_ref().map_or("", |it| it.get_ref())
-        ),
+        key: MonitorKey {
+            topic: decoders.first()?.source().topic.as_str().into(),
+            model: written.model.as_ref().map_or("", |it| it.get_ref()).into(),
+        },
         decoders,
         models,
         tuning,

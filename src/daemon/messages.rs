@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::{
     alarm::{Command, Event, Record, Signature},
     config::{self, Config},
-    engine::{Counts, Detail, ModelChange, Remembered, Snapshot, Standing},
+    engine::{Counts, Detail, DeviceState, ModelChange, Remembered, Snapshot},
     notify::Receiver,
     rows::kept::KeptRow,
     time::{Length, Time},
@@ -148,7 +148,7 @@ pub struct ArchiveReport {
 pub struct Metrics {
     pub archive: ArchiveReport,
     pub counts: Counts,
-    pub census: [u64; Standing::ALL.len()],
+    pub census: [u64; DeviceState::ALL.len()],
     pub publisher: Report,
     pub listening: bool,
     pub overloaded: bool,

@@ -91,7 +91,7 @@ pub async fn run(mut store: Store, mut wiring: Wiring) {
             _ = retries.tick() => publisher.outbox.retry(),
             _ = ticks.tick() => {}
         }
-        publisher.settle();
+        publisher.commit();
         wiring.report.send_replace(publisher.report());
     }
     let farewell = async {
@@ -102,7 +102,7 @@ pub async fn run(mut store: Store, mut wiring: Wiring) {
             && let Some(link) = links.recv().await
         {
             publisher.on_links(link, &mut links);
-            publisher.settle();
+            publisher.commit();
         }
         if let Some(client) = publisher.outbox.client() {
             mqtt::leave(client, &mut links).await;
@@ -150,7 +150,7 @@ impl Publisher {
     }
 
     /// Commits, and only then lets anything out.
-    fn settle(&mut self) {
+    fn commit(&mut self) {
         self.outbox.collect(&mut self.store);
         let may_try = self.stopping
             || self.store_trouble.as_ref().is_none_or(|(_, at)| at.elapsed() >= RETRY / 2);

@@ -7,7 +7,7 @@ use super::{
     mapping::{Path, Paths, Rule, Test},
     scalar::is_good_quality,
     times::Times,
-    tree::{Kind, Part, Tree, length_bit},
+    tree::{NodeKind, Tree, Use, length_bit},
 };
 use crate::time::{Time, spelling::Calendar};
 
@@ -35,7 +35,7 @@ pub fn read(
 type Found = Option<(usize, usize)>;
 
 #[derive(Clone, Copy)]
-struct Stamp {
+struct FoundTime {
     time: Time,
     node: usize,
     rank: usize,
@@ -47,7 +47,7 @@ struct Context {
     scope: Found,
     device: Found,
     /// The first of the alternatives that can be used, and the node of any that cannot be read.
-    time: Option<Stamp>,
+    time: Option<FoundTime>,
     unread_time: Option<usize>,
     quality: Found,
 }
@@ -98,7 +98,7 @@ impl Walk<'_> {
         outer: &Context,
     ) -> Result<(), String> {
         let (tree, rule) = (self.tree, self.rule);
-        if tree.nodes[node].kind == Kind::List {
+        if tree.nodes[node].kind == NodeKind::List {
             let steps =
                 if steps.first().is_some_and(|step| step == "[]") { &steps[1..] } else { steps };
             return tree.children(node).try_for_each(|item| self.descend(item, steps, key, outer));
@@ -117,7 +117,7 @@ impl Walk<'_> {
                 outer.time.is_none_or(|best| rank <= best.rank).then(|| self.follow(node, path));
             match found.flatten().map(|found| (found, self.time(found))) {
                 Some((node, Ok(Some(time)))) => {
-                    context.time = Some(Stamp { time, node, rank });
+                    context.time = Some(FoundTime { time, node, rank });
                     break;
                 }
                 Some((found, Err(_))) => context.unread_time = Some(found),
@@ -203,7 +203,7 @@ impl Walk<'_> {
         } else {
             0
         };
-        let listed = tree.nodes[node].kind == Kind::List;
+        let listed = tree.nodes[node].kind == NodeKind::List;
         for (index, child) in tree.children(node).enumerate() {
             let key = if listed { self.spell(index as f64) } else { tree.nodes[child].key };
             let is_field = lengths & length_bit(key.len()) != 0
@@ -226,7 +226,7 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn add(&mut self, node: usize, reading: Reading) {
-        self.tree.note(node, Part::Value(self.batch.readings.len() as u32));
+        self.tree.note(node, Use::Value(self.batch.readings.len() as u32));
         self.batch.readings.push(reading);
     }
 
@@ -262,7 +262,7 @@ impl Walk<'_> {
 
     fn time(&mut self, node: usize) -> Result<Option<Time>, String> {
         let time = self.tree.peek(node).map_or(Ok(None), |leaf| self.times.read(leaf, self.batch));
-        self.tree.note(node, if matches!(time, Ok(Some(_))) { Part::Time } else { Part::Deciding });
+        self.tree.note(node, if matches!(time, Ok(Some(_))) { Use::Time } else { Use::Deciding });
         time
     }
 

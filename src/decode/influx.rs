@@ -3,14 +3,14 @@
 use super::{
     batch::{Batch, Span, Value},
     scalar,
-    tree::{Kind, Tree},
+    tree::{NodeKind, Tree},
 };
 use crate::names::excerpt;
 
 pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), String> {
     let [name, tags, fields, timestamp] =
         ["name", "tags", "fields", "timestamp"].map(|key| batch.keep(key));
-    let lines = tree.push(Span::default(), Kind::List)?;
+    let lines = tree.push(Span::default(), NodeKind::List)?;
     // A string may hold line breaks, so a line ends only where its parts do.
     let mut rest = text.trim_start();
     while let Some(line) = rest.lines().next() {
@@ -19,24 +19,27 @@ pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), Strin
             rest = rest[line.len()..].trim_start();
             continue;
         }
-        let point = tree.push(Span::default(), Kind::Object)?;
+        let point = tree.push(Span::default(), NodeKind::Object)?;
         let measurement = token(&mut rest, &[',', ' ', '\n'], batch);
-        tree.push(name, Kind::Leaf(Value::Text(measurement)))?;
+        tree.push(name, NodeKind::Leaf(Value::Text(measurement)))?;
 
-        let parent = tree.push(tags, Kind::Object)?;
+        let parent = tree.push(tags, NodeKind::Object)?;
         while skip(&mut rest, ',') {
             let key = token(&mut rest, &['=', '\n'], batch);
             skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
-            tree.push(key, Kind::Leaf(Value::Text(token(&mut rest, &[',', ' ', '\n'], batch))))?;
+            tree.push(
+                key,
+                NodeKind::Leaf(Value::Text(token(&mut rest, &[',', ' ', '\n'], batch))),
+            )?;
         }
         tree.close(parent);
 
-        let parent = tree.push(fields, Kind::Object)?;
+        let parent = tree.push(fields, NodeKind::Object)?;
         rest = rest.trim_start_matches(' ');
         loop {
             let key = token(&mut rest, &['=', '\n'], batch);
             skip(&mut rest, '=').then_some(()).ok_or_else(malformed)?;
-            tree.push(key, Kind::Leaf(field(&mut rest, batch).ok_or_else(malformed)?))?;
+            tree.push(key, NodeKind::Leaf(field(&mut rest, batch).ok_or_else(malformed)?))?;
             if !skip(&mut rest, ',') {
                 break;
             }
@@ -47,7 +50,7 @@ pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), Strin
         rest = after.trim_start();
         if !end.trim().is_empty() {
             let count = end.trim().parse().map_err(|_| malformed())?;
-            tree.push(timestamp, Kind::Leaf(Value::Number(count)))?;
+            tree.push(timestamp, NodeKind::Leaf(Value::Number(count)))?;
         }
         tree.close(point);
     }

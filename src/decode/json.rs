@@ -6,7 +6,7 @@
 use super::{
     batch::{Batch, Span, Value},
     scalar::leading_number,
-    tree::{Kind, Tree},
+    tree::{NodeKind, Tree},
 };
 use crate::{limits, names::is_same};
 
@@ -84,7 +84,7 @@ impl<'a> Parser<'a> {
             return self.container(tree, key, depth + 1);
         }
         let start = self.base + self.at;
-        let node = tree.push(key, Kind::Leaf(self.leaf()?))?;
+        let node = tree.push(key, NodeKind::Leaf(self.leaf()?))?;
         tree.nodes[node].text = Span::new(start, self.base + self.at);
         Ok(())
     }
@@ -93,18 +93,21 @@ impl<'a> Parser<'a> {
         if depth > limits::NESTING {
             return Err(format!("it is nested deeper than {} levels", limits::NESTING));
         }
-        let (kind, closer) =
-            if self.bytes[self.at] == b'{' { (Kind::Object, b'}') } else { (Kind::List, b']') };
+        let (kind, closer) = if self.bytes[self.at] == b'{' {
+            (NodeKind::Object, b'}')
+        } else {
+            (NodeKind::List, b']')
+        };
         self.at += 1;
-        if kind == Kind::List
+        if kind == NodeKind::List
             && let Some(numbers) = self.numbers()
         {
-            return tree.push(key, Kind::Leaf(Value::Array(numbers))).map(drop);
+            return tree.push(key, NodeKind::Leaf(Value::Array(numbers))).map(drop);
         }
         let parent = tree.push(key, kind)?;
         while !self.skip(closer) {
             let mut key = Span::default();
-            if kind == Kind::Object {
+            if kind == NodeKind::Object {
                 key = self.string()?;
                 if !self.skip(b':') {
                     return Err(self.expected("a colon"));

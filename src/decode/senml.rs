@@ -2,7 +2,7 @@
 
 use super::{
     batch::{Batch, Reading, Span, Value},
-    tree::{Kind, Tree},
+    tree::{NodeKind, Tree},
 };
 use crate::time::Time;
 
@@ -10,7 +10,7 @@ use crate::time::Time;
 const ABSOLUTE_FROM: f64 = (1 << 28) as f64;
 
 pub fn read(tree: &Tree, batch: &mut Batch, arrival: Option<Time>) -> Result<(), String> {
-    if tree.nodes[0].kind != Kind::List {
+    if tree.nodes[0].kind != NodeKind::List {
         return Err("a SenML pack is a list of records".into());
     }
     let (mut base_name, mut base_time, mut base_value, mut base_sum) =

@@ -7,7 +7,7 @@ use super::{
     batch::{Batch, Reading, Span, Value},
     json::Parser,
     times::Times,
-    tree::{Kind, Part, Tree},
+    tree::{NodeKind, Tree, Use},
 };
 use crate::time::Time;
 
@@ -37,7 +37,7 @@ pub struct Stencil {
 #[derive(Debug)]
 struct Blank {
     before: Span,
-    part: Part,
+    used_as: Use,
 }
 
 impl Stencil {
@@ -68,13 +68,13 @@ impl Stencil {
     fn read_blanks(&mut self, mut parser: Parser<'_>, mut times: Times<'_>) -> Option<()> {
         let text = self.text.as_bytes();
         self.times.clear();
-        for Blank { before, part } in &self.blanks {
+        for Blank { before, used_as } in &self.blanks {
             parser.pass(&text[before.range()]).then_some(())?;
             let leaf = parser.leaf().ok()?;
-            match *part {
-                Part::Value(reading) => parser.batch.readings[reading as usize].value = leaf,
-                Part::Time => self.times.push(times.read(leaf, parser.batch).ok()??),
-                Part::Unread | Part::Deciding => {}
+            match *used_as {
+                Use::Value(reading) => parser.batch.readings[reading as usize].value = leaf,
+                Use::Time => self.times.push(times.read(leaf, parser.batch).ok()??),
+                Use::Unread | Use::Deciding => {}
             }
         }
         (parser.pass(&text[self.ending.range()]) && parser.is_at_end()).then_some(())
@@ -95,12 +95,12 @@ impl Stencil {
         // Bad quality stays bad, whatever value stands beside it.
         let is_bad = |reading: u32| matches!(batch.readings[reading as usize].value, Value::Number(it) if it.is_nan());
         for (index, node) in tree.nodes.iter().enumerate() {
-            match (node.kind, node.part.get()) {
-                (Kind::Object | Kind::List, _) | (_, Part::Deciding) => {}
-                (_, Part::Value(reading)) if is_bad(reading) => {}
-                (_, part) => {
-                    blanks.push(Blank { before: Span::new(end, node.text.range().start), part });
-                    time_nodes.extend((part == Part::Time).then_some(index));
+            match (node.kind, node.used_as.get()) {
+                (NodeKind::Object | NodeKind::List, _) | (_, Use::Deciding) => {}
+                (_, Use::Value(reading)) if is_bad(reading) => {}
+                (_, used_as) => {
+                    blanks.push(Blank { before: Span::new(end, node.text.range().start), used_as });
+                    time_nodes.extend((used_as == Use::Time).then_some(index));
                     end = node.text.range().end;
                 }
             }
@@ -118,5 +118,26 @@ impl Stencil {
             tries: PATIENCE,
             ..Self::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::tz::TimeZone;
+
+    use crate::decode::{Batch, Decoder, Format, Message, Source};
+
+    #[test]
+    fn messages_of_one_form_are_read_in_full_only_once() {
+        let source = Source::new("#".parse().unwrap(), Format::Kepware);
+        let mut decoder = Decoder::new(source, TimeZone::UTC);
+        for second in 10..60 {
+            let payload = format!(
+                r#"{{"seq": {second}, "values": [{{"id": "p.x", "v": {second}, "q": true, "t": "2027-01-02T09:00:{second}Z"}}]}}"#
+            );
+            let message = Message { topic: "gw", payload: payload.as_bytes(), retained: false };
+            decoder.decode(message, None, &mut Batch::default()).unwrap();
+        }
+        assert_eq!(decoder.stencil.misfits, 1);
     }
 }

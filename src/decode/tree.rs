@@ -6,7 +6,7 @@ use super::batch::{Batch, Span, Value};
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum NodeKind {
     Leaf(Value),
     Object,
     List,
@@ -14,7 +14,7 @@ pub enum Kind {
 
 /// What a mapping has made of a leaf.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum Use {
     Unread,
     /// The value of the reading with this index, and nothing else.
     Value(u32),
@@ -27,12 +27,12 @@ pub enum Part {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub key: Span,
-    pub kind: Kind,
+    pub kind: NodeKind,
     /// The index after its last descendant.
     end: u32,
     /// Where a JSON leaf is written, in the batch's text.
     pub text: Span,
-    pub part: Cell<Part>,
+    pub used_as: Cell<Use>,
 }
 
 #[derive(Debug, Default)]
@@ -58,7 +58,7 @@ impl Tree {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: Span, kind: Kind) -> Result<usize, String> {
+    pub fn push(&mut self, key: Span, kind: NodeKind) -> Result<usize, String> {
         let index = self.nodes.len();
         if index >= limits::MESSAGE_VALUES {
             return Err(too_many());
@@ -69,7 +69,7 @@ impl Tree {
             kind,
             end: index as u32 + 1,
             text: Span::default(),
-            part: Part::Unread.into(),
+            used_as: Use::Unread.into(),
         });
         Ok(index)
     }
@@ -102,22 +102,23 @@ impl Tree {
 
     /// A leaf that anything may depend on.
     pub fn leaf(&self, node: usize) -> Option<Value> {
-        self.note(node, Part::Deciding);
+        self.note(node, Use::Deciding);
         self.peek(node)
     }
 
     #[inline(always)]
-    pub fn note(&self, node: usize, part: Part) {
-        let joined =
-            |before| if before == Part::Unread || before == part { part } else { Part::Deciding };
-        self.nodes[node].part.update(joined);
+    pub fn note(&self, node: usize, used_as: Use) {
+        let joined = |before| {
+            if before == Use::Unread || before == used_as { used_as } else { Use::Deciding }
+        };
+        self.nodes[node].used_as.update(joined);
     }
 
     /// The caller must [`Self::note`] what it makes of a leaf.
     pub fn peek(&self, node: usize) -> Option<Value> {
         match self.nodes[node].kind {
-            Kind::Leaf(value) => Some(value),
-            Kind::Object | Kind::List => None,
+            NodeKind::Leaf(value) => Some(value),
+            NodeKind::Object | NodeKind::List => None,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Puts the known devices under a new configuration.
 
-use super::{Part, Plan, context::Context, coverage::State, fleet::Fleet, reception::Reception};
+use super::{
+    MonitorKey, Part, Plan, context::Context, coverage::State, fleet::Fleet, reception::Reception,
+};
 use crate::alarm::Event;
 
 /// `keys` has the monitor that each device last belonged to.
-pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<String>, context: &mut Context<'_>) {
+pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<MonitorKey>, context: &mut Context<'_>) {
     let steady = context.now.steady;
     let names = plan.monitors.iter().map(|monitor| monitor.name.as_str()).chain([Part::NO_MONITOR]);
     fleet.receptions = names.map(|name| Reception::new(plan.system_device(name), steady)).collect();
@@ -13,7 +15,7 @@ pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<String>, context: &mu
         for name in monitor.expected() {
             let index =
                 fleet.find(&name).unwrap_or_else(|| fleet.add(&name, State::Listening, steady));
-            keys.resize(fleet.devices.len(), String::new());
+            keys.resize(fleet.devices.len(), MonitorKey::default());
             keys[index].clone_from(&monitor.key);
             fleet.devices[index].is_configured = true;
         }
@@ -29,9 +31,10 @@ pub fn adopt(fleet: &mut Fleet, plan: &Plan, mut keys: Vec<String>, context: &mu
             fleet.forget(index, None, context);
             continue;
         }
-        let candidates = plan.monitors.iter().enumerate().filter(|(_, monitor)| {
-            monitor.key.lines().next() == key.lines().next() && monitor.accepts(&device.name)
-        });
+        let candidates =
+            plan.monitors.iter().enumerate().filter(|(_, monitor)| {
+                monitor.key.topic == key.topic && monitor.accepts(&device.name)
+            });
         device.attach(candidates.min_by_key(|(_, monitor)| monitor.key != *key), context);
         device.claimed = false;
     }

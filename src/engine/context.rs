@@ -51,7 +51,7 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     /// Makes an alarm stand for `finding`, or clears it if there is none.
-    pub fn settle(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
+    pub fn set_alarm(&mut self, device: &str, kind: Kind, time: Time, finding: Option<Finding>) {
         let Shared { alarm_table, damper, .. } = self.shared;
         let standing = alarm_table.active(device, kind).and_then(|event| event.cause);
         if kind == Kind::Data && damper.holds(device, standing, finding.as_ref(), self.now.steady) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Loss, Monitor, Profile,
+    Loss, Monitor, MonitorKey, Profile,
     context::Context,
     coverage::{Coverage, State},
     learning::{Learning, Progress},
@@ -27,7 +27,7 @@ const ORPHAN_STALE: Micros = 10 * MINUTE;
 /// What is kept of a device across a restart.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Remembered {
-    pub monitor: String,
+    pub monitor: MonitorKey,
     /// None of its messages was of use.
     #[serde(default)]
     pub is_junk: bool,
@@ -84,13 +84,13 @@ impl Device {
         let own = context.shared.own_models.get(&*self.name);
         let profile = monitor.and_then(|(_, monitor)| monitor.in_force(&self.name, own));
         let learns = profile.is_none() && monitor.is_some_and(|it| it.1.course.is_some());
-        // A new configuration may have other ideas of its rows, so they are surveyed anew.
+        // A new configuration may have other ideas of its rows, so they are found anew.
         let progress = self.learning.take().map(|learning| learning.progress);
         self.learning = learns.then(|| Box::new(Learning::new(progress.unwrap_or_default())));
-        self.judge_by(profile.zip(monitor.map(|it| it.1)), context);
+        self.score_by(profile.zip(monitor.map(|it| it.1)), context);
     }
 
-    fn judge_by(&mut self, profile: Option<(Arc<Profile>, &Monitor)>, context: &mut Context<'_>) {
+    fn score_by(&mut self, profile: Option<(Arc<Profile>, &Monitor)>, context: &mut Context<'_>) {
         let scorer = profile.map(|(profile, monitor)| {
             Scorer::new(
                 self.name.clone(),
@@ -100,13 +100,13 @@ impl Device {
             )
         });
         self.pipeline = match (self.pipeline.take(), scorer) {
-            (Some(pipeline), Some(scorer)) => Some(pipeline.replace_judge(scorer, context)),
+            (Some(pipeline), Some(scorer)) => Some(pipeline.replace_scorer(scorer, context)),
             (_, scorer) => scorer.map(Pipeline::new),
         };
     }
 
     /// Looks for new channels in a message, if it is learning.
-    pub fn survey(
+    pub fn discover(
         &mut self,
         message: (&[Reading], &Batch),
         (monitor, source): (&Monitor, &Source),
@@ -121,8 +121,8 @@ impl Device {
             let cell = |(name, value)| {
                 Some(Cell { time: Time::default(), slot: profile.inputs.slot(name)? as u32, value })
             };
-            let held: Vec<_> = learning.survey().held().filter_map(cell).collect();
-            self.judge_by(Some((profile, monitor)), context);
+            let held: Vec<_> = learning.discovery().held().filter_map(cell).collect();
+            self.score_by(Some((profile, monitor)), context);
             self.pipeline.iter_mut().for_each(|pipeline| pipeline.hold(held.iter().copied()));
         }
         let scorer = self.pipeline.as_mut().map(|pipeline| &mut pipeline.scorer);
@@ -199,7 +199,7 @@ impl Device {
             let standing =
                 context.shared.alarm_table.active(&self.name, Kind::Data).and_then(|it| it.cause);
             if matches!(standing, Some(Cause::Silent | Cause::NeverSpoke | Cause::Dead)) {
-                context.settle(&self.name, Kind::Data, context.now.wall, None);
+                context.set_alarm(&self.name, Kind::Data, context.now.wall, None);
             }
             return context.wake_at(context.now.steady);
         };
@@ -209,7 +209,7 @@ impl Device {
             self.coverage.note_message(context.now.steady);
         } else if self.coverage.note_rows(context.now.steady, covered) {
             let finding = scorer.quality.finding(&scorer.profile);
-            context.settle(
+            context.set_alarm(
                 &self.name,
                 Kind::Data,
                 scorer.time.unwrap_or(context.now.wall),
@@ -241,7 +241,7 @@ impl Device {
         self.break_off(context);
         self.coverage.give_up(in_group);
         if !in_group {
-            context.settle(&self.name, Kind::Data, context.now.wall, Some(finding));
+            context.set_alarm(&self.name, Kind::Data, context.now.wall, Some(finding));
         }
     }
 

@@ -156,12 +156,12 @@ impl Intake<'_, '_> {
         let device = &mut self.fleet.devices[index];
         if device.learning.is_some() {
             self.context.shared.learning_values = self.context.shared.learning_room / devices;
-            if let Err(why) = device.survey((readings, batch), (monitor, source), self.context) {
+            if let Err(why) = device.discover((readings, batch), (monitor, source), self.context) {
                 let rejection = Rejection::faulty(Loss::Unreadable, Cause::Unreadable, why);
                 return self.conclude(index, Err(rejection), node);
             }
         }
-        let has_channels = |it: &Learning| !it.survey().channels.is_empty();
+        let has_channels = |it: &Learning| !it.discovery().channels.is_empty();
         let receipt = match &mut device.pipeline {
             Some(pipeline) if retained => return pipeline.seed(readings, batch),
             Some(pipeline) => pipeline.receive((readings, batch), self.bench, self.context),

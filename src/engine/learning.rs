@@ -8,15 +8,15 @@ use super::{Profile, Tuning, context::Context, scorer::Scorer};
 use crate::{
     decode::{Batch, Reading, Source},
     limits,
-    rows::{align::Timing, choices::RowChoices, survey::Survey},
+    rows::{align::Timing, choices::RowChoices, discovery::Discovery},
     time::{MINUTE, Micros, Time},
     train::TrainOptions,
 };
 
 /// Of each channel, which show its pace. The rows begin after them.
-const SURVEYED_READINGS: usize = 16;
+const DISCOVERY_READINGS: usize = 16;
 /// Channels that seldom report may hold the rows up for this part of the learning.
-const SURVEY_PART: i64 = 20;
+const DISCOVERY_PART: i64 = 20;
 /// A longer gap than this part of the learning does not count towards it, and so much more is
 /// learned before data that was unfit is tried again.
 const PART: i64 = 4;
@@ -42,7 +42,7 @@ pub struct Progress {
 
 pub struct Learning {
     pub progress: Progress,
-    survey: Survey,
+    discovery: Discovery,
     /// The channels of the rows that are being made.
     width: usize,
     last_row: Option<Time>,
@@ -51,12 +51,12 @@ pub struct Learning {
 
 impl Learning {
     pub fn new(progress: Progress) -> Self {
-        let survey = Survey::new(SURVEYED_READINGS);
-        Self { progress, survey, width: 0, last_row: None, is_training: false }
+        let discovery = Discovery::new(DISCOVERY_READINGS);
+        Self { progress, discovery, width: 0, last_row: None, is_training: false }
     }
 
-    pub fn survey(&self) -> &Survey {
-        &self.survey
+    pub fn discovery(&self) -> &Discovery {
+        &self.discovery
     }
 
     /// Gives what is to make the rows from now on, if that changes with this message.
@@ -66,25 +66,27 @@ impl Learning {
         (source, arrival): (&Source, Time),
         (course, tuning): (&Course, &Tuning),
     ) -> Result<Option<Arc<Profile>>, String> {
-        let survey = &mut self.survey;
-        survey.take(message, arrival, source, &course.rows)?;
-        let is_ready =
-            self.width > 0 || survey.has_enough() || survey.span() > course.length / SURVEY_PART;
-        if !is_ready || survey.awaits_strokes() || survey.channels.len() == self.width {
+        let discovery = &mut self.discovery;
+        discovery.take(message, arrival, source, &course.rows)?;
+        let is_ready = self.width > 0
+            || discovery.has_enough()
+            || discovery.span() > course.length / DISCOVERY_PART;
+        if !is_ready || discovery.awaits_strokes() || discovery.channels.len() == self.width {
             return Ok(None);
         }
-        let timing = tuning.timing(course.rows.timing(survey.timing(&course.rows), true)?);
-        let (channels, mode) = survey.names(&course.rows);
-        let profile =
-            Profile::of_rows((channels, &survey.waveforms), timing, mode)?.with_bounds(tuning)?;
-        self.width = survey.channels.len();
+        let timing = tuning.timing(course.rows.timing(discovery.timing(&course.rows), true)?);
+        let (channels, mode) = discovery.names(&course.rows);
+        let profile = Profile::of_rows((channels, &discovery.waveforms), timing, mode)?
+            .with_bounds(tuning)?;
+        self.width = discovery.channels.len();
         Ok(Some(Arc::new(profile)))
     }
 
     /// The step that counts as a gap, before there are rows.
     pub fn gap(&self) -> Micros {
-        let steps = (self.survey.readings() / self.survey.channels.len().max(1)).saturating_sub(1);
-        let pace = self.survey.span().checked_div(steps as i64).unwrap_or(UNKNOWN_PACE);
+        let steps =
+            (self.discovery.readings() / self.discovery.channels.len().max(1)).saturating_sub(1);
+        let pace = self.discovery.span().checked_div(steps as i64).unwrap_or(UNKNOWN_PACE);
         Timing::every(pace).gap.0
     }
 

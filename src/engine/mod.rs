@@ -32,10 +32,10 @@ pub use device::Remembered;
 pub use keeper::{EPISODE_ROWS, FINE_STEP, LONG_STEP};
 pub use learning::Course;
 pub use output::{Counts, Kept, Loss, Output, Sample, Scored, health};
-pub use plan::{Models, Monitor, Plan};
+pub use plan::{Models, Monitor, MonitorKey, Plan};
 pub use point::{LEVELS, Point, STATISTICS};
 pub use profile::{Mode, Profile, Tuning};
-pub use snapshot::{Detail, DeviceStatus, Snapshot, Standing, View};
+pub use snapshot::{Detail, DeviceState, DeviceStatus, Snapshot, View};
 pub use upkeep::{Case, ModelChange, OwnModel, Upkeep};
 
 use context::{Context, Shared};
@@ -59,7 +59,7 @@ const SWEEP_SPACING: Micros = SECOND / 10;
 pub enum Part {
     Broker,
     Store,
-    Load,
+    Overload,
     EdgeNode,
     Archive,
     Notify,
@@ -361,6 +361,11 @@ impl Engine {
     /// Raises the alarm of a part of the daemon, or clears it.
     pub fn report(&mut self, part: Part, finding: Option<Finding>, now: Now, out: &mut dyn Output) {
         let name = self.plan.system_device(Part::NAMES[part as usize]);
-        Context { shared: &mut self.shared, out, now }.settle(&name, Kind::Data, now.wall, finding);
+        Context { shared: &mut self.shared, out, now }.set_alarm(
+            &name,
+            Kind::Data,
+            now.wall,
+            finding,
+        );
     }
 }

@@ -42,7 +42,7 @@ impl Pipeline {
     }
 
     /// Keeps as much as `scorer`'s profile can use of what has been received so far.
-    pub fn replace_judge(mut self, mut scorer: Scorer, context: &mut Context<'_>) -> Self {
+    pub fn replace_scorer(mut self, mut scorer: Scorer, context: &mut Context<'_>) -> Self {
         let (old, new) = (self.scorer.profile.clone(), scorer.profile.clone());
         let same_frames = new.takes_frames_of(&old);
         if !same_frames {

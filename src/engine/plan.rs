@@ -36,11 +36,32 @@ impl Models {
     }
 }
 
+/// What a device remembers its monitor by. Unlike a position, that survives editing the file.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct MonitorKey {
+    /// The first of its topics.
+    pub topic: String,
+    pub model: String,
+}
+
+/// The store keeps it as two lines.
+impl From<String> for MonitorKey {
+    fn from(stored: String) -> Self {
+        let (topic, model) = stored.split_once('\n').unwrap_or((&stored, ""));
+        Self { topic: topic.into(), model: model.into() }
+    }
+}
+
+impl From<MonitorKey> for String {
+    fn from(MonitorKey { topic, model }: MonitorKey) -> Self {
+        format!("{topic}\n{model}")
+    }
+}
+
 pub struct Monitor {
     pub name: String,
-    /// What a device remembers it by: its first topic, and on a second line its model. Unlike a
-    /// position, that survives editing the file.
-    pub key: String,
+    pub key: MonitorKey,
     pub decoders: Vec<Decoder>,
     pub models: Models,
     pub tuning: Tuning,
@@ -91,7 +112,7 @@ impl Monitor {
     pub fn of(models: Models, decoders: Vec<Decoder>) -> Self {
         Self {
             name: "monitor-1".into(),
-            key: String::new(),
+            key: MonitorKey::default(),
             decoders,
             tuning: models.all().first().map(|it| it.tuning.clone()).unwrap_or_default(),
             course: None,

@@ -113,6 +113,11 @@ impl Reception {
         let message = faults.iter().map(|fault| fault.1.as_str()).collect::<Vec<_>>().join("; ");
         let finding =
             faults.first().map(|it| Finding { is_news, ..Finding::data(it.0, message, names) });
-        context.settle(&self.name, Kind::Data, context.now.wall, finding.or(self.deafness.clone()));
+        context.set_alarm(
+            &self.name,
+            Kind::Data,
+            context.now.wall,
+            finding.or(self.deafness.clone()),
+        );
     }
 }

@@ -111,10 +111,10 @@ impl Scorer {
         if self.condition.bounds.update(&self.profile, frame.values, is_running) {
             self.keeper.note_call();
             let finding = self.condition.cross(&self.profile);
-            context.settle(&self.name, Kind::Condition, frame.time, Some(finding));
+            context.set_alarm(&self.name, Kind::Condition, frame.time, Some(finding));
         } else if (self.score.is_some() || self.profile.modes.is_empty()) && self.condition.clears()
         {
-            context.settle(&self.name, Kind::Condition, frame.time, None);
+            context.set_alarm(&self.name, Kind::Condition, frame.time, None);
         }
         let (before, quality) = (std::mem::replace(&mut self.current, mode), &mut self.quality);
         match self.phase {
@@ -128,7 +128,12 @@ impl Scorer {
             _ => quality.count_unjudged(has_missing(frame.values).then_some(Unjudged::Incomplete)),
         }
         if std::mem::take(&mut self.quality.changed) {
-            context.settle(&self.name, Kind::Data, frame.time, self.quality.finding(&self.profile));
+            context.set_alarm(
+                &self.name,
+                Kind::Data,
+                frame.time,
+                self.quality.finding(&self.profile),
+            );
         }
         self.report(frame.time, context);
     }
@@ -202,7 +207,7 @@ impl Scorer {
         if score.is_call || self.condition.has_new_name(mode, index) {
             self.keeper.note_call();
             let finding = self.condition.call(&self.profile, index);
-            context.settle(&self.name, Kind::Condition, frame.time, finding);
+            context.set_alarm(&self.name, Kind::Condition, frame.time, finding);
         }
         Some(score)
     }

@@ -14,7 +14,7 @@ use crate::{
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum DeviceState {
     Alarm,
     Warning,
     NoData,
@@ -27,7 +27,7 @@ pub enum Standing {
     Stopped,
 }
 
-impl Standing {
+impl DeviceState {
     pub const ALL: [(Self, &str); 10] = [
         (Self::Alarm, "alarm"),
         (Self::Warning, "warning"),
@@ -45,7 +45,7 @@ impl Standing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeviceStatus {
     pub name: String,
-    pub standing: Standing,
+    pub standing: DeviceState,
     /// Whether its messages are coming.
     #[serde(default)]
     pub heard: bool,
@@ -92,7 +92,7 @@ impl View<'_> {
         // Healthy devices go by name, so that a list of them holds still.
         devices.sort_by_cached_key(|status| {
             let lacks = |state| status.alarms.iter().all(|event| event.state != state);
-            let is_calm = status.standing > Standing::BadData;
+            let is_calm = status.standing > DeviceState::BadData;
             let attention = (is_calm, is_calm && lacks(State::Returned), status.standing);
             (attention, lacks(State::Unacknowledged), natural_order(&status.name))
         });
@@ -108,9 +108,9 @@ impl View<'_> {
         }
     }
 
-    /// How many devices have each standing, in the order of `Standing::ALL`.
-    pub fn census(&self) -> [u64; Standing::ALL.len()] {
-        let mut census = [0; Standing::ALL.len()];
+    /// How many devices have each standing, in the order of `DeviceState::ALL`.
+    pub fn census(&self) -> [u64; DeviceState::ALL.len()] {
+        let mut census = [0; DeviceState::ALL.len()];
         self.listed().for_each(|device| census[self.standing(device) as usize] += 1);
         census
     }
@@ -140,20 +140,20 @@ impl View<'_> {
         self.is_connected && device.coverage.is_heard()
     }
 
-    fn standing(&self, device: &Device) -> Standing {
+    fn standing(&self, device: &Device) -> DeviceState {
         let active = |kind| self.alarm_table.active(&device.name, kind).map(|event| event.severity);
         let scorer = device.pipeline.as_ref().map(|pipeline| &pipeline.scorer);
         match (active(Kind::Condition), scorer.map(|scorer| (scorer.phase, scorer.score))) {
-            _ if self.alarm_table.is_in_maintenance(&device.name) => Standing::Maintenance,
-            (Some(Severity::Alarm), _) => Standing::Alarm,
-            (Some(Severity::Warning), _) => Standing::Warning,
-            _ if !self.is_heard(device) => Standing::NoData,
-            _ if active(Kind::Data).is_some() => Standing::BadData,
-            _ if device.learning.is_some() => Standing::Learning,
-            (None, Some((Phase::Stopped, _))) => Standing::Stopped,
-            (None, Some((Phase::Settling, _))) => Standing::Settling,
-            (None, Some((_, Some(_)))) => Standing::Normal,
-            (None, _) => Standing::Waiting,
+            _ if self.alarm_table.is_in_maintenance(&device.name) => DeviceState::Maintenance,
+            (Some(Severity::Alarm), _) => DeviceState::Alarm,
+            (Some(Severity::Warning), _) => DeviceState::Warning,
+            _ if !self.is_heard(device) => DeviceState::NoData,
+            _ if active(Kind::Data).is_some() => DeviceState::BadData,
+            _ if device.learning.is_some() => DeviceState::Learning,
+            (None, Some((Phase::Stopped, _))) => DeviceState::Stopped,
+            (None, Some((Phase::Settling, _))) => DeviceState::Settling,
+            (None, Some((_, Some(_)))) => DeviceState::Normal,
+            (None, _) => DeviceState::Waiting,
         }
     }
 

@@ -11,7 +11,7 @@ const ROWS: usize = 4;
 /// Of one group of lanes in one row, in levels.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
-struct Cell {
+struct Entry {
     expected: Lanes,
     error: Lanes,
     score: Lanes,
@@ -19,7 +19,7 @@ struct Cell {
 
 pub(crate) struct Recent {
     /// A ring of rows, each of `groups` cells.
-    cells: Box<[Cell]>,
+    cells: Box<[Entry]>,
     groups: usize,
     newest: usize,
 }
@@ -36,7 +36,7 @@ pub(super) struct Stretch {
 impl Recent {
     pub fn new(channels: usize) -> Self {
         let groups = groups(channels);
-        Self { cells: vec![Cell::default(); ROWS * groups].into(), groups, newest: 0 }
+        Self { cells: vec![Entry::default(); ROWS * groups].into(), groups, newest: 0 }
     }
 
     /// `wanders` is 1 for each channel whose signal is its change. Such a channel can jump without
@@ -54,7 +54,7 @@ impl Recent {
                 simd.vector(wanders[group]) * simd.vector(row.known[group]) * innovation.abs();
             let has_jumped = jump.simd_gt(score.abs());
             let (level, change) = (simd.vector(row.levels[group]), simd.vector(row.signals[group]));
-            *cell = Cell {
+            *cell = Entry {
                 expected: has_jumped
                     .select(level - change, simd.vector(residuals.expected[group]))
                     .into(),
@@ -70,7 +70,7 @@ impl Recent {
     }
 
     /// Newest first.
-    fn values(&self, channel: usize, of: fn(&Cell) -> &Lanes) -> [f32; ROWS] {
+    fn values(&self, channel: usize, of: fn(&Entry) -> &Lanes) -> [f32; ROWS] {
         let start = |age| (self.newest + ROWS - age) % ROWS * self.groups;
         std::array::from_fn(|age| of(&self.cells[start(age) + channel / LANES])[channel % LANES])
     }

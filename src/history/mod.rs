@@ -2,11 +2,11 @@
 
 mod account;
 pub mod csv;
+mod discovery;
 mod merge;
 pub mod model_file;
 pub mod playback;
 pub mod recording;
-mod survey;
 mod unpack;
 mod waves;
 
@@ -140,17 +140,17 @@ pub struct History {
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum FileKind {
     Csv,
     Wav,
     Recording,
 }
 
 /// The files that `inputs` stand for. A folder gives its WAV and CSV files, or else its text files.
-pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
+pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, FileKind)>, Error> {
     let by_extension = |path: &Path| match path.extension()?.to_str()?.to_lowercase().as_str() {
-        "wav" => Some(Kind::Wav),
-        "csv" | "tsv" => Some(Kind::Csv),
+        "wav" => Some(FileKind::Wav),
+        "csv" | "tsv" => Some(FileKind::Csv),
         _ => None,
     };
     // Loggers end a name in its time, too.
@@ -174,7 +174,10 @@ pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
             files.extend(paths.iter().filter_map(|path| Some((path.clone(), by_extension(path)?))));
             if files.len() == before {
                 files.extend(
-                    paths.into_iter().filter(|path| is_text(path)).map(|path| (path, Kind::Csv)),
+                    paths
+                        .into_iter()
+                        .filter(|path| is_text(path))
+                        .map(|path| (path, FileKind::Csv)),
                 );
             }
             if files.len() == before {
@@ -187,29 +190,29 @@ pub fn files(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>, Error> {
                 .map_err(failed)?;
             let kind = match start {
                 _ if matches!(start.get(..4), Some(b"RIFF" | b"RF64" | b"BW64" | b"RIFX")) => {
-                    Kind::Wav
+                    FileKind::Wav
                 }
-                _ if recording::is_header(&start) => Kind::Recording,
-                _ => Kind::Csv,
+                _ if recording::is_header(&start) => FileKind::Recording,
+                _ => FileKind::Csv,
             };
             files.push((input.clone(), kind));
         } else {
             // A pipe can be read only once.
             fs::metadata(input).map_err(failed)?;
-            files.push((input.clone(), Kind::Csv));
+            files.push((input.clone(), FileKind::Csv));
         }
     }
     Ok(files)
 }
 
 pub fn load(
-    files: &[(PathBuf, Kind)],
+    files: &[(PathBuf, FileKind)],
     options: &Options,
     progress: Progress<'_>,
 ) -> Result<History, Error> {
     let (mut parts, mut notes) = (Vec::new(), Vec::new());
     let mut told = std::collections::BTreeSet::new();
-    let mut wavs: BTreeMap<(&Path, Kind), Vec<&Path>> = BTreeMap::new();
+    let mut wavs: BTreeMap<(&Path, FileKind), Vec<&Path>> = BTreeMap::new();
     // Every file's cells come in the model's units, or else in the first file's.
     let options = &mut options.clone();
     options
@@ -219,14 +222,16 @@ pub fn load(
     for (path, kind) in files {
         let mut said = Vec::new();
         let read = match kind {
-            _ if *kind == Kind::Wav || (*kind == Kind::Csv && waves::is_raw(path, options)) => {
+            _ if *kind == FileKind::Wav
+                || (*kind == FileKind::Csv && waves::is_raw(path, options)) =>
+            {
                 wavs.entry((path.parent().unwrap_or(path), *kind)).or_default().push(path);
                 continue;
             }
-            Kind::Csv | Kind::Wav => File::open(path)
+            FileKind::Csv | FileKind::Wav => File::open(path)
                 .map_err(|error| error.to_string())
                 .and_then(|file| csv::read(file, options, progress, &mut said)),
-            Kind::Recording => unpack::read(path, options, progress, &mut said),
+            FileKind::Recording => unpack::read(path, options, progress, &mut said),
         };
         for part in read.map_err(|why| Error::new(path, why))? {
             let fresh = part

@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    Options, Part, Progress, Window,
+    Options, Part, Progress, Window, discovery,
     playback::{Audience, Playback},
-    survey,
 };
 use crate::{
     alarm::Record,
@@ -62,7 +61,7 @@ pub(super) fn read(
             target.timing,
             options.rows.mode_channel.as_deref(),
         )?)),
-        None => Models::ByDevice(survey::profiles(path, options, notes)?),
+        None => Models::ByDevice(discovery::profiles(path, options, notes)?),
     };
     // A reading takes at least a line's worth of its file, or a few bytes in a long line.
     let room = room_for(path.metadata().map_or(0, |file| file.len() as usize) / 32);

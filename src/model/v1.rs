@@ -24,7 +24,7 @@ use crate::rows::channel::{Channel, waveform_numbers};
 pub(crate) struct OldModel {
     channels: Vec<Channel>,
     period_seconds: f64,
-    profiles: Vec<Profile>,
+    profiles: Vec<OldChannel>,
     projection: OldProjection,
     /// The inverse covariance of the columns' z-scored signals.
     relations: Matrix,
@@ -42,7 +42,7 @@ enum Treatment {
 }
 
 #[derive(Deserialize)]
-struct Profile {
+struct OldChannel {
     treatment: Treatment,
     scale: OldScale,
     mean: f32,
@@ -276,7 +276,7 @@ impl OldModel {
             }
         }
         for (severity, leeways) in [(Severity::Warning, 1.0), (Severity::Alarm, 2.0)] {
-            let tail = |it: &Profile| {
+            let tail = |it: &OldChannel| {
                 let is_watched =
                     it.leeway.is_some() && (severity == Severity::Warning || it.deviation > 0.0);
                 is_watched.then_some(Tail::fixed(leeways))
@@ -293,7 +293,7 @@ impl OldModel {
     }
 }
 
-impl Profile {
+impl OldChannel {
     fn migrate(&self, waveform: Option<usize>) -> ChannelModel {
         let &Self { treatment, mean, deviation, range, longest_rest, .. } = self;
         let OldScale { decibels, centre, gain } = self.scale;

@@ -87,16 +87,19 @@ pub(super) fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
     if let accepted @ 1.. = total(|track| track.story.models.len() as u64) {
         figures.push(("states accepted", accepted.to_string()));
     }
-    if let Some(tally) = &backtest.tally {
-        let share = |faulty| tally.flagged(faulty).map_or("-".into(), percent);
+    if let Some(outcomes) = &backtest.outcomes {
+        let share = |faulty| outcomes.flagged(faulty).map_or("-".into(), percent);
         figures.extend([
-            ("labelled faults detected", format!("{} of {}", tally.delays.len(), tally.faults)),
+            (
+                "labelled faults detected",
+                format!("{} of {}", outcomes.delays.len(), outcomes.faults),
+            ),
             (
                 "median delay",
-                tally.median_delay().map_or("-".into(), |delay| Length(delay).to_string()),
+                outcomes.median_delay().map_or("-".into(), |delay| Length(delay).to_string()),
             ),
             ("faulty samples flagged", share(true)),
-            ("false alarms", tally.false_alarms.to_string()),
+            ("false alarms", outcomes.false_alarms.to_string()),
             ("healthy samples flagged", share(false)),
         ]);
     }

@@ -58,7 +58,7 @@ impl Comparison {
 
 fn conclusion(runs: [Run<'_>; 2]) -> String {
     let [(left, Some(ours)), (right, Some(theirs))] =
-        runs.map(|(name, run)| (name, run.tally.as_ref()))
+        runs.map(|(name, run)| (name, run.outcomes.as_ref()))
     else {
         let [left, right] = runs
             .map(|(name, run)| format!("{name} has {}", count(run.episodes().count(), "episode")));

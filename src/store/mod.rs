@@ -19,7 +19,7 @@ pub use schema::Error;
 
 use crate::{
     alarm::{Change, Event, Kind, Record},
-    engine::Remembered,
+    engine::{MonitorKey, Remembered},
     limits,
     names::escape,
     time::Time,
@@ -65,7 +65,7 @@ pub struct Store {
     connection: Option<Connection>,
     alarms: BTreeMap<AlarmKey, Record>,
     /// Each device's monitor, so that a new file can be told of devices that are silent.
-    monitors: BTreeMap<String, String>,
+    monitors: BTreeMap<String, MonitorKey>,
     outbox: BTreeMap<i64, Message>,
     next_letter: i64,
     pub calls: Calls,

@@ -13,3 +13,4 @@ mod sensitivity;
 mod sensors;
 mod spectra;
 mod textbook;
+mod wide;

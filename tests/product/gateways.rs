@@ -2,7 +2,10 @@
 
 use crate::{
     payloads::{preset, read},
-    rig::Folder,
+    rig::{
+        Folder, pump_csv,
+        virtual_time::{Bench, PUMPS},
+    },
 };
 
 #[test]
@@ -75,4 +78,19 @@ fn plain_json_is_not_said_to_look_like_a_vendors() {
     assert!(
         !String::from_utf8(folder.call("decode plain.json").stderr).unwrap().contains("looks like")
     );
+}
+
+#[test]
+fn an_array_that_is_no_waveform_gives_a_channel_for_each_element() {
+    let folder = Folder::new();
+    let history = pump_csv(1, 500, |_| 0.0);
+    let rows = history.split_once('\n').unwrap().1;
+    folder.write("pump.csv", format!("time,b.10,b.0,b.2,c.d.1,b.02,e\n{rows}"));
+    folder.ok("train pump.csv --output pump.json");
+    let mut bench = Bench::new(folder, PUMPS);
+    bench.send(
+        "plant/p/sensors",
+        r#"{"b": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10], "c": {"d": [20, 21]}, "b.02": 30, "e": 40}"#,
+    );
+    assert_eq!(bench.heard.rows[0].1, [10.0, 0.0, 2.0, 21.0, 30.0, 40.0].map(f64::to_bits));
 }

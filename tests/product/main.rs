@@ -20,6 +20,7 @@ mod maintenance;
 mod manual;
 mod misreadings;
 mod payloads;
+mod repeats;
 mod replays;
 mod rig;
 mod rules;

@@ -2,7 +2,7 @@
 
 use offkilter::{
     alarm::{Cause, Event, Kind, Signature, State},
-    engine::Standing,
+    engine::DeviceState,
     time::{HOUR, Length},
 };
 
@@ -33,7 +33,7 @@ fn maintenance_calls_nobody_survives_a_crash_and_ends_with_what_still_stands() {
     bench.wait(600);
     bench.crash(PUMPS);
     bench.run("p", &mut pump, 200, 20.0 * FAULT, |_| {});
-    assert_eq!(bench.engine.view().snapshot().devices[0].standing, Standing::Maintenance);
+    assert_eq!(bench.engine.view().snapshot().devices[0].standing, DeviceState::Maintenance);
     assert!(calls(&bench).is_empty());
     bench.run("p", &mut pump, 2700, 20.0 * FAULT, |_| {});
     let calls: Vec<_> = calls(&bench).iter().map(|call| (call.alarm, call.state)).collect();

@@ -3,7 +3,7 @@
 use offkilter::{
     alarm::{Action, Cause, Change, Command, Kind, State},
     detect::Severity,
-    engine::{Loss, Standing},
+    engine::{DeviceState, Loss},
     limits,
     simulate::Pump,
     time::{HOUR, Length},
@@ -214,7 +214,7 @@ fn a_stopped_machine_raises_nothing_and_an_unknown_mode_is_named() {
     bench.run("p", &mut pump, 500, -10.0, |sample| {
         (sample["rpm"], sample["recipe"]) = (json!(0), json!("A"))
     });
-    assert_eq!(bench.engine.view().snapshot().devices[0].standing, Standing::Stopped);
+    assert_eq!(bench.engine.view().snapshot().devices[0].standing, DeviceState::Stopped);
     bench.run("p", &mut pump, 9, FAULT, running("A"));
     bench.run("p", &mut pump, 200, 0.0, running("B"));
     assert!(bench.heard.records.is_empty(), "{:#?}", bench.heard.records);

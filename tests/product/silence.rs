@@ -2,7 +2,7 @@
 
 use offkilter::{
     alarm::{Cause, Change, Kind},
-    engine::Standing,
+    engine::DeviceState,
     time::SECOND,
 };
 use serde_json::{Value, json};
@@ -92,7 +92,7 @@ fn while_the_broker_is_away_no_device_is_blamed_or_shown_healthy() {
     bench.run("p", &mut pump, 10, 0.0, as_it_is);
     bench.engine.set_link(false, bench.now, &mut bench.heard);
     bench.wait(3600);
-    assert_eq!(bench.engine.view().snapshot().devices[0].standing, Standing::NoData);
+    assert_eq!(bench.engine.view().snapshot().devices[0].standing, DeviceState::NoData);
     bench.engine.set_link(true, bench.now, &mut bench.heard);
     bench.wait(20);
     bench.run("p", &mut pump, 10, 0.0, as_it_is);

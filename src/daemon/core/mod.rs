@@ -325,7 +325,7 @@ impl Core {
         self.overloaded = now.steady - self.caught_up > OVERLOAD
             || (self.overloaded && now.steady - self.behind < OVERLOAD);
         let overload = "messages come faster than they can be scored, so alarms are late and the broker may drop samples";
-        self.report(Part::Load, Cause::Overload, self.overloaded.then(|| overload.into()));
+        self.report(Part::Overload, Cause::Overload, self.overloaded.then(|| overload.into()));
 
         let publisher = self.publisher.borrow().clone();
         let lost = publisher.store_trouble.map(|why| {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::{
     daemon::messages::Metrics,
-    engine::{Loss, Standing},
+    engine::{DeviceState, Loss},
 };
 
 pub fn encode(metrics: &Metrics) -> String {
@@ -90,7 +90,7 @@ pub fn encode(metrics: &Metrics) -> String {
         "Messages, or one device's part of them, that were not used",
         &dropped,
     );
-    let devices = Standing::ALL.map(|(standing, name)| {
+    let devices = DeviceState::ALL.map(|(standing, name)| {
         (format!("{{standing=\"{name}\"}}"), metrics.census[standing as usize])
     });
     family("devices", "gauge", "Devices by their standing", &devices);

@@ -116,7 +116,7 @@ fn wide(
         part.series.retain_channels(keep);
         if body.has_holes {
             let timing = options.target.as_ref().map(|profile| profile.timing);
-            settle_empty_cells(
+            fill_empty_cells(
                 part,
                 timing.map_or(options.rows.by_exception, |it| it.by_exception),
                 &mut filled,
@@ -182,7 +182,7 @@ fn refuse_tags(
 }
 
 /// An empty cell is a missing value, unless the table only shows what changed.
-fn settle_empty_cells(
+fn fill_empty_cells(
     part: &mut Part,
     by_exception: bool,
     filled_cells: &mut BTreeMap<String, usize>,

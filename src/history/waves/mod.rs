@@ -10,7 +10,7 @@ pub(super) use text::is_raw;
 
 use stamp::time_in_name;
 
-use super::{Error, Kind, Options, Part, Progress};
+use super::{Error, FileKind, Options, Part, Progress};
 use crate::{
     decode::WAVE,
     names::{count, list},
@@ -38,7 +38,7 @@ struct Sound {
 
 /// `tables` are the other inputs, one of which may have the shaft's speed.
 pub(super) fn read(
-    (paths, kind): (&[&Path], Kind),
+    (paths, kind): (&[&Path], FileKind),
     (options, tables): (&Options, &[Part]),
     progress: Progress<'_>,
     notes: &mut Vec<String>,
@@ -65,7 +65,7 @@ pub(super) fn read(
     };
     let mut damaged = Vec::new();
     for (time, path) in files {
-        let sound = if kind == Kind::Wav { wav::open(path) } else { text::open(path, options) };
+        let sound = if kind == FileKind::Wav { wav::open(path) } else { text::open(path, options) };
         let time = time.or(sound.as_ref().ok().and_then(|sound| sound.start));
         timed += usize::from(time.is_some());
         match sound.map_err(Fault::Damaged).and_then(|sound| reader.file(sound, time)) {

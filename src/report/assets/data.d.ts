@@ -83,7 +83,7 @@ interface TrackData {
   period: number;
 }
 
-type Standing =
+type DeviceState =
   | "alarm"
   | "warning"
   | "no_data"
@@ -97,7 +97,7 @@ type Standing =
 
 interface DeviceStatus {
   name: string;
-  standing: Standing;
+  standing: DeviceState;
   heard: boolean;
   learning?: number;
   health: number | null;

@@ -1,7 +1,7 @@
 /** The live page's header and its list of devices. */
 globalThis.fleet = (() => {
   const { button, clock, element, fill, find, length, seconds, signature } = words;
-  /** Words and class. @type {Record<Standing, [string, string]>} */
+  /** Words and class. @type {Record<DeviceState, [string, string]>} */
   const STANDINGS = {
     alarm: ["■ Alarm", "alarm"],
     warning: ["▲ Warning", "warning"],

@@ -130,14 +130,19 @@ fn silence_is_raised_by_the_clock() {
 
 #[test]
 fn a_backlog_is_not_taken_for_silence() {
-    let (_broker, daemon, operator) = plant("", "stale_after = '5s'");
+    let (broker, daemon, operator) = plant("", "stale_after = '5s'");
+    // A second daemon runs on, and tells when the first has stood still for long enough.
+    let mut witness = Daemon::new(broker.port, "prefix = 'witness'", "stale_after = '6s'");
+    witness.edit("'gw'", "'witness'");
+    witness.spawn();
+    witness.expect_log("connected to");
     let (mut quiet, mut busy) = (Machine::new(2), Machine::new(3));
     operator.run("quiet", &mut quiet, 3, 0.0);
     daemon.expect_metric("samples_scored_total", 1);
     daemon.signal("STOP");
     operator.run("busy", &mut busy, 500, 0.0);
     operator.run("quiet", &mut quiet, 1, 0.0);
-    std::thread::sleep(std::time::Duration::from_secs(6));
+    witness.expect_log("quiet data");
     let resumed = offkilter::daemon::wall_time();
     daemon.signal("CONT");
     daemon.expect_metric("samples_scored_total", 500);

@@ -23,7 +23,7 @@ const ENOUGH_WINDOWS: usize = 100;
 const AT_ONCE: Micros = SECOND / 20;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Discovery {
     pub channels: Vec<Channel>,
     pub waveforms: Vec<Waveform>,
     /// The first readings of each channel, and how many of them to keep.
@@ -39,7 +39,7 @@ pub struct Survey {
     last_message: Time,
 }
 
-impl Survey {
+impl Discovery {
     pub fn new(enough: usize) -> Self {
         Self { enough, ..Self::default() }
     }

@@ -11,7 +11,7 @@ use crate::{
     engine::Profile,
     limits,
     names::count,
-    rows::{align::Timing, survey::Survey},
+    rows::{align::Timing, discovery::Discovery},
     time::SECOND,
 };
 
@@ -24,26 +24,27 @@ pub(super) fn profiles(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<BTreeMap<String, Arc<Profile>>, String> {
-    let surveys = devices(path, options, notes)?;
-    let longest = surveys.values().max_by_key(|survey| survey.readings());
-    let own = longest.map_or(Timing::every(SECOND), |survey| survey.timing(&options.rows));
-    let by_exception = surveys.values().any(|survey| survey.timing(&options.rows).by_exception);
+    let discoveries = devices(path, options, notes)?;
+    let longest = discoveries.values().max_by_key(|discovery| discovery.readings());
+    let own = longest.map_or(Timing::every(SECOND), |discovery| discovery.timing(&options.rows));
+    let by_exception =
+        discoveries.values().any(|discovery| discovery.timing(&options.rows).by_exception);
     let timing = options.rows.timing(Timing { by_exception, ..own }, true)?;
-    let profile = |(name, survey): (String, Survey)| {
-        let (channels, mode) = survey.names(&options.rows);
-        Ok((name, Arc::new(Profile::of_rows((channels, &survey.waveforms), timing, mode)?)))
+    let profile = |(name, discovery): (String, Discovery)| {
+        let (channels, mode) = discovery.names(&options.rows);
+        Ok((name, Arc::new(Profile::of_rows((channels, &discovery.waveforms), timing, mode)?)))
     };
-    surveys.into_iter().map(profile).collect()
+    discoveries.into_iter().map(profile).collect()
 }
 
 fn devices(
     path: &Path,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<BTreeMap<String, Survey>, String> {
+) -> Result<BTreeMap<String, Discovery>, String> {
     let file = File::open(path).map_err(|error| error.to_string())?;
     let (mut decoders, mut batch): (Vec<Decoder>, _) = (Vec::new(), Batch::default());
-    let mut devices: BTreeMap<String, Survey> = BTreeMap::new();
+    let mut devices: BTreeMap<String, Discovery> = BTreeMap::new();
     let (mut unreadable, mut first_fault) = (0, None);
     recording::read(file, options, &|_| {}, &mut Vec::new(), |entry| {
         let (message, arrival) = match entry {
@@ -66,7 +67,7 @@ fn devices(
                 continue;
             }
             if !devices.contains_key(name) && devices.len() < limits::DEVICES {
-                devices.insert(name.into(), Survey::new(ENOUGH));
+                devices.insert(name.into(), Discovery::new(ENOUGH));
             }
             let device = devices
                 .get_mut(name)
