@@ -76,9 +76,9 @@ impl Batch {
             bytes.put_slice(mode_text.as_bytes());
         }
         if is_double {
-            bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+            put_all(bytes, values, f64::to_le_bytes);
         } else {
-            bytes.extend(values.iter().flat_map(|value| (*value as f32).to_le_bytes()));
+            put_all(bytes, values, |value| (value as f32).to_le_bytes());
         }
         self.places.push(Place {
             device,
@@ -131,6 +131,14 @@ impl Batch {
             head.put_u32_le(word);
         }
     }
+}
+
+/// Unlike `extend`, this vectorises.
+fn put_all<const N: usize>(bytes: &mut Vec<u8>, values: &[f64], encode: impl Fn(f64) -> [u8; N]) {
+    let start = bytes.len();
+    bytes.resize(start + N * values.len(), 0);
+    let places = bytes[start..].as_chunks_mut().0.iter_mut();
+    places.zip(values).for_each(|(place, value)| *place = encode(*value));
 }
 
 pub(super) struct Head {

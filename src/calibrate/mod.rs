@@ -4,6 +4,8 @@ mod gauges;
 pub(crate) mod sensitivity;
 mod tail;
 
+use fearless_simd::prelude::*;
+
 use crate::chart::board::spike_delay;
 use crate::chart::limit::Limits;
 use crate::chart::{Chart, Evidence, Plan};
@@ -16,7 +18,6 @@ use crate::maths::runs::{Runs, count, split};
 use crate::maths::table::Table;
 use crate::model::MONTH_SECONDS;
 use crate::rows::channel::Channel;
-use fearless_simd::prelude::*;
 use tail::{Block, Habits};
 
 /// The training rows are cut into this many consecutive parts, and each is scored by the others.

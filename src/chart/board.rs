@@ -1,20 +1,19 @@
 //! A model's charts with their limits worked out, and one device's state of them.
 //! A ratio is 0 at a statistic's typical value and 1 at its limit.
 
-use std::ops::Range;
-
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::limit::{Calibrated, Limits, Tail};
+use super::line::{Cap, Line, Mark};
 use super::size::Sizes;
 use super::spectrum::Gauges;
-use super::{Chart, Evidence, Severity, Traits};
+use super::{Evidence, Severity};
 use crate::constants::{HIGHEST_RATIO, NORMAL_RATIO};
 use crate::expect::Expectation;
 use crate::expect::row::{Row, Source};
 use crate::maths::cache::prefetch;
 use crate::maths::lanes::{LANES, Lanes, Vectors, groups, lanes, larger, padded, smaller};
-use fearless_simd::prelude::*;
 
 /// What may be chosen without training again.
 pub(crate) struct Choices {
@@ -34,6 +33,7 @@ pub(crate) fn spike_delay(lags: usize) -> u32 {
 #[derive(Clone, Debug)]
 pub(crate) struct Board {
     pub lines: Vec<Line>,
+    marks: Vec<Vec<Mark>>,
     gauges: Gauges,
     /// The least lasting change of each channel that matters, in levels.
     smallest: Vec<Lanes>,
@@ -42,36 +42,6 @@ pub(crate) struct Board {
     has_context: bool,
     /// The state of a healthy machine.
     start: Vec<Lanes>,
-}
-
-/// One chart on the board. A statistic that is not watched has no gain.
-#[derive(Clone, Debug)]
-pub(crate) struct Line {
-    pub chart: Chart,
-    pub traits: Traits,
-    pub state: Range<usize>,
-    delay: u32,
-    /// For each channel, or empty.
-    typical: Vec<Lanes>,
-    gain: Vec<Lanes>,
-    joint: (f32, f32),
-}
-
-impl Line {
-    pub fn limit(&self, channel: usize) -> Option<f32> {
-        let gain = self.gain.as_flattened().get(channel).filter(|gain| **gain > 0.0)?;
-        Some(self.typical(channel) + gain.recip())
-    }
-
-    pub fn typical(&self, channel: usize) -> f32 {
-        self.typical.as_flattened()[channel]
-    }
-
-    /// A joint statistic's typical value and limit.
-    pub fn joint(&self) -> Option<(f32, f32)> {
-        let (typical, gain) = self.joint;
-        (gain > 0.0).then(|| (typical, typical + gain.recip()))
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,9 +76,22 @@ pub(crate) struct Ratios {
     pub is_calm: bool,
     /// Of the charts that have been over their limits for long enough.
     pub severity: Option<Severity>,
+    /// Line by line: a padded row of statistics, and the joint ratio.
     statistics: Vec<Lanes>,
-    /// The most that a ratio counts for, in any chart, in a sized one, and in one of context.
-    caps: [Vec<Lanes>; 3],
+    joints: Vec<f32>,
+    /// For each group of lanes, by [`Cap`].
+    caps: Vec<[Lanes; 3]>,
+    shares: Vec<Lanes>,
+}
+
+impl Ratios {
+    fn resize(&mut self, groups: usize, lines: usize) {
+        self.channels.resize(groups, [0.0; LANES]);
+        self.levels.resize(groups, [0.0; LANES]);
+        self.statistics.resize(lines * groups, [0.0; LANES]);
+        self.joints.resize(lines, 0.0);
+        self.caps.resize(groups, Default::default());
+    }
 }
 
 impl Board {
@@ -131,12 +114,22 @@ impl Board {
                 if traits.is_delayed { spike_delay(expectation.projection.lags()) } else { 1 };
             let (delay, gain) =
                 (choices.on_delay.unwrap_or(usual), padded(each.map(|it| it.1), 0.0));
-            Line { chart: *chart, traits, state, delay, typical, gain, joint: scaled(*joint, 1) }
+            Line {
+                chart: *chart,
+                traits,
+                state,
+                delay,
+                typical,
+                gain,
+                joint: scaled(*joint, 1),
+                mark: None,
+            }
         };
         let mut lines: Vec<Line> = limits.charts.iter().map(line).collect();
         lines.retain(|line| line.traits.severity >= choices.least);
         let exempt = |channel| limits.gauges.tolerance(channel).map_or(f32::INFINITY, |_| 0.0);
         Self {
+            marks: Mark::all(&mut lines, groups(channels.len())),
             lines,
             gauges: limits.gauges.clone(),
             smallest: padded(channels.iter().map(|it| it.smallest.max(1e-20)), 1.0),
@@ -151,7 +144,8 @@ impl Board {
         let mut lines = self.lines.clone();
         lines.retain(|line| line.traits.severity >= least);
         lines.iter_mut().for_each(|line| line.joint = (0.0, 0.0));
-        Self { lines, gauges: Gauges::default(), ..self.clone() }
+        let marks = Mark::all(&mut lines, self.smallest.len());
+        Self { lines, marks, gauges: Gauges::default(), ..self.clone() }
     }
 
     /// The rows after which every average has met the present state of the machine.
@@ -194,79 +188,102 @@ impl Board {
     #[inline(always)]
     pub fn update(&self, simd: impl Simd, row: &Row, state: &mut State, ratios: &mut Ratios) {
         let joint_cap = self.cap(simd, row, state, ratios);
-        let Ratios { channels, levels, statistics, caps, .. } = ratios;
-        let (mut highests, mut is_calm, mut severity) = (simd.all(0.0), true, None);
-        for (line, run) in self.lines.iter().zip(&mut state.runs) {
-            let (traits, values) = (line.traits, &mut state.values[line.state.clone()]);
-            let joint =
+        let (groups, mut highest_joint) = (self.smallest.len(), 0.0);
+        let outputs = ratios.statistics.chunks_exact_mut(groups).zip(&mut ratios.joints);
+        for (line, (statistics, joint)) in self.lines.iter().zip(outputs) {
+            let values = &mut state.values[line.state.clone()];
+            *joint =
                 (line.chart.update(simd, row, values, statistics) - line.joint.0) * line.joint.1;
-            let (own, sees_level) =
-                (&mut statistics[..line.gain.len()], traits.source != Some(Source::Innovation));
-            let is_of_context = traits.source == Some(Source::ContextResidual);
-            let caps = &caps[usize::from(traits.is_sized) + usize::from(is_of_context)];
-            let into = if sees_level { &mut *levels } else { &mut *channels };
-            let (mut capped, mut uncapped) = (simd.all(0.0), simd.all(joint));
-            let limits = line.typical.iter().zip(&line.gain).zip(caps);
-            for ((own, into), ((&typical, &gain), &cap)) in own.iter_mut().zip(into).zip(limits) {
-                let ratio = (simd.vector(*own) - simd.vector(typical)) * simd.vector(gain);
-                let counted = ratio.min(simd.vector(cap));
-                (uncapped, capped) = (uncapped.max(ratio), capped.max(counted));
-                (*own, *into) = (ratio.into(), simd.vector(*into).max(counted).into());
+            highest_joint = larger(*joint, highest_joint);
+        }
+        let (mut uncapped, mut capped) = (simd.all(highest_joint), simd.all(0.0));
+        for (group, marks) in self.marks.iter().enumerate() {
+            let (caps, mut levels, mut others) =
+                (&ratios.caps[group], simd.all(0.0), simd.all(0.0));
+            for mark in marks {
+                let (ratio, counted) = mark.ratios(simd, &ratios.statistics, caps);
+                uncapped = uncapped.max(ratio);
+                if mark.sees_level {
+                    levels = levels.max(counted);
+                } else {
+                    others = others.max(counted);
+                }
             }
-            let joint_counted = smaller(joint, joint_cap);
-            highests = highests.max(capped).max(simd.all(joint_counted));
-            if !uncapped.simd_gt(simd.all(NORMAL_RATIO)).any_true() {
+            let both = levels.max(others);
+            (ratios.levels[group], ratios.channels[group]) = (levels.into(), both.into());
+            capped = capped.max(both);
+        }
+        ratios.highest = larger(smaller(highest_joint, joint_cap), capped.reduce_max());
+        (ratios.is_calm, ratios.severity) = (true, None);
+        if uncapped.simd_gt(NORMAL_RATIO).any_true() {
+            self.review(simd, row, joint_cap, state, ratios);
+        } else {
+            state.runs.fill(0);
+        }
+    }
+
+    /// Goes through the charts one by one, when any is not normal.
+    #[inline(always)]
+    fn review(
+        &self,
+        simd: impl Simd,
+        row: &Row,
+        joint_cap: f32,
+        state: &mut State,
+        ratios: &mut Ratios,
+    ) {
+        let Ratios { statistics, joints, caps, shares, is_calm, severity, .. } = ratios;
+        for ((line, run), &joint) in self.lines.iter().zip(&mut state.runs).zip(&*joints) {
+            let (traits, mut uncapped, mut capped) = (line.traits, simd.all(joint), simd.all(0.0));
+            shares.clear();
+            for (marks, caps) in self.marks.iter().zip(&*caps) {
+                let Some(place) = line.mark else { break };
+                let (ratio, counted) = marks[place].ratios(simd, statistics, caps);
+                (uncapped, capped) = (uncapped.max(ratio), capped.max(counted));
+                shares.push(ratio.into());
+            }
+            if !uncapped.simd_gt(NORMAL_RATIO).any_true() {
                 *run = 0;
                 continue;
             }
             if traits.window > 0 && uncapped.reduce_max() > HIGHEST_RATIO {
-                for ratio in own.iter_mut() {
+                for ratio in shares.iter_mut() {
                     *ratio =
                         lanes(|i| HIGHEST_RATIO / larger(larger(ratio[i], joint), HIGHEST_RATIO));
                 }
-                line.chart.hold_back(own, &line.typical, values);
+                line.chart.hold_back(shares, &line.typical, &mut state.values[line.state.clone()]);
             }
-            let (of_channels, joint) = (capped.reduce_max(), joint_counted);
-            let ratio = larger(of_channels, joint);
+            let (of_channels, joint) = (capped.reduce_max(), smaller(joint, joint_cap));
             // Single rows are too noisy to stay well under their limit.
-            is_calm &= of_channels < NORMAL_RATIO
+            *is_calm &= of_channels < NORMAL_RATIO
                 && joint < if traits.is_delayed { 1.0 } else { NORMAL_RATIO };
-            if ratio <= 1.0 {
+            if larger(of_channels, joint) <= 1.0 {
                 *run = 0;
             } else if !line.chart.abstains(row) {
                 *run = run.saturating_add(1);
-                severity = severity.max((*run >= line.delay).then_some(traits.severity));
+                *severity = (*severity).max((*run >= line.delay).then_some(traits.severity));
             }
         }
-        for (ratio, level) in channels.iter_mut().zip(levels) {
-            *ratio = simd.vector(*ratio).max(simd.vector(*level)).into();
-        }
-        (ratios.highest, ratios.is_calm, ratios.severity) =
-            (highests.reduce_max(), is_calm, severity);
     }
 
-    /// Empties the ratios and sets their caps. Gives the cap of the joint ones.
+    /// Sizes the buffers and sets the ratios' caps. Gives the cap of the joint ones.
     #[inline(always)]
     fn cap(&self, simd: impl Simd, row: &Row, state: &mut State, ratios: &mut Ratios) -> f32 {
-        let Ratios { channels, levels, statistics, caps: [any, sized, of_context], .. } = ratios;
-        if channels.len() != self.smallest.len() {
-            for values in [&mut *channels, levels, statistics, any, sized, of_context] {
-                values.resize(self.smallest.len(), [0.0; LANES]);
-            }
+        let groups = self.smallest.len();
+        if (ratios.channels.len(), ratios.joints.len()) != (groups, self.lines.len()) {
+            ratios.resize(groups, self.lines.len());
         }
         let spectra = self.gauges.update(&mut state.moves, row.residuals.errors.as_flattened());
-        for (group, sizes) in state.sizes.iter_mut().enumerate() {
-            let (smallest, cap) = (
-                simd.vector(self.smallest[group]),
-                simd.vector(self.exempt[group]).max(simd.all(spectra)),
-            );
-            any[group] = cap.into();
-            sized[group] = (sizes.update(simd, row, group, smallest) / smallest).min(cap).into();
+        for (group, (sizes, caps)) in state.sizes.iter_mut().zip(&mut ratios.caps).enumerate() {
+            let (smallest, cap) =
+                (simd.vector(self.smallest[group]), simd.vector(self.exempt[group]).max(spectra));
+            caps[Cap::Any as usize] = cap.into();
+            let size = sizes.update(simd, row, group, smallest);
+            caps[Cap::Sized as usize] = (size / smallest).min(cap).into();
             if self.has_context {
                 let error = sizes.update_by_context(simd, row, group).abs();
-                of_context[group] = (error / smallest).min(cap).into();
+                caps[Cap::OfContext as usize] = (error / smallest).min(cap).into();
             }
-            (channels[group], levels[group]) = ([0.0; LANES], [0.0; LANES]);
         }
         spectra
     }

@@ -1,12 +1,12 @@
 //! A burst: the least of a channel's last three scores, if they have one sign.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::SMALLEST_BURST;
 use crate::expect::row::{Row, Source};
 use crate::maths::lanes::{Lanes, Vectors};
-use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Burst {

@@ -1,6 +1,7 @@
 //! A change: how far a residual's moving average has moved from its own recent past. It sees a
 //! step in a channel whose healthy residual wanders too far for a shift to show.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::shift::{RESIDUAL_WINDOWS, smallest_shift};
@@ -8,7 +9,6 @@ use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CHANGE_PAST, CLIP};
 use crate::expect::row::{Row, Source};
 use crate::maths::lanes::{Lanes, clipped, lanes, Vectors};
-use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Change {

@@ -5,6 +5,7 @@
 
 pub(crate) mod board;
 pub(crate) mod limit;
+mod line;
 pub(crate) mod press;
 pub(crate) mod size;
 pub(crate) mod spectrum;

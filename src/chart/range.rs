@@ -1,12 +1,12 @@
 //! A level far outside its trained range, however well the other channels explain it.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Plan, Scope, Severity, Traits};
 use crate::expect::channel::Role;
 use crate::expect::row::Row;
 use crate::maths::lanes::{Lanes, Vectors};
-use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Range {

@@ -1,12 +1,12 @@
 //! A shift: the size of a score's moving average, in each channel and in all together.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, SMALLEST_SHIFT};
 use crate::expect::row::{Row, Source};
 use crate::maths::lanes::{Lanes, clipped, lanes, Vectors};
-use fearless_simd::prelude::*;
 
 pub(crate) const INNOVATION_WINDOWS: [u32; 5] = [4, 16, 64, 256, 1024];
 pub(crate) const RESIDUAL_WINDOWS: [u32; 3] = [16, 64, 256];

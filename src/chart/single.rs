@@ -1,13 +1,13 @@
 //! One stroke or cycle that is far out. Unlike a lone reading, it is the mean of many points, and
 //! has made a part.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Plan, Scope, Traits};
 use crate::constants::SMALLEST_SINGLE;
 use crate::expect::row::Row;
 use crate::maths::lanes::{Lanes, Vectors};
-use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Single;

@@ -1,11 +1,11 @@
 //! Moving averages of each channel's error in its own units: how much it has moved, and how fast.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::constants::GROSS;
 use crate::expect::row::Row;
 use crate::maths::lanes::{Lanes, Vector, Vectors, clipped};
-use fearless_simd::prelude::*;
 
 pub(crate) const WINDOWS: [f32; 4] = [4.0, 16.0, 64.0, 256.0];
 /// Growth is that of about so many rows, once an error has stood for longer.

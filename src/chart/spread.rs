@@ -1,5 +1,6 @@
 //! A spread: the moving variance of the innovation, in each channel and in all together.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::board::{Board, State};
@@ -8,7 +9,6 @@ use super::{Chart, Evidence, Plan, Scope, Traits};
 use crate::constants::{CLIP, NORMAL_RATIO, SMALLEST_JOINT_GROWTH, SMALLEST_SPREAD};
 use crate::expect::row::{Row, Source};
 use crate::maths::lanes::{LANES, Lanes, clipped, lanes, Vectors};
-use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spread {

@@ -136,7 +136,7 @@ impl Decoder {
         if message.payload.len() > limits::PAYLOAD_BYTES {
             return Err(format!("it is larger than {} MiB", limits::PAYLOAD_BYTES >> 20));
         }
-        let text = || match std::str::from_utf8(message.payload) {
+        let text = || match simdutf8::basic::from_utf8(message.payload) {
             Ok(text) => Ok(text.trim_start_matches('\u{FEFF}')),
             Err(_) => Err("it is not UTF-8 text"),
         };

@@ -39,7 +39,13 @@ const POWERS_OF_TEN: [u32; 9] =
 /// The number at the start of `bytes`, and how many bytes it takes.
 #[inline(always)]
 pub fn leading_number(bytes: &[u8]) -> Option<(f64, usize)> {
-    bytes.first_chunk().and_then(short_decimal).or_else(|| any_number(bytes))
+    let sign = usize::from(bytes.first() == Some(&b'-'));
+    let Some((digits, places, length)) = short_decimal(&bytes[sign..]) else {
+        return any_number(bytes);
+    };
+    // Both are exact, so the quotient is rounded as it should be.
+    let size = digits as f64 / f64::from(POWERS_OF_TEN[places]);
+    Some((f64::from_bits(size.to_bits() | (sign as u64) << 63), sign + length))
 }
 
 #[inline(never)]
@@ -47,46 +53,46 @@ fn any_number(bytes: &[u8]) -> Option<(f64, usize)> {
     fast_float2::parse_partial(bytes).ok().map(|(number, length)| (finite(number), length))
 }
 
-/// What sensors mostly send: up to seven digits on each side of the point. It does not branch on
-/// their count, and one division converts them exactly. The end is found first and apart from the
-/// value, as the next number waits only for that.
+/// What sensors mostly send: up to seven digits on each side of the point. Gives them as one
+/// integer, how many follow the point, and the length. It takes eight bytes at a time.
 #[inline(always)]
-fn short_decimal(bytes: &[u8; 18]) -> Option<(f64, usize)> {
-    let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?) ^ ZEROS);
-    let (start, first) = (usize::from(bytes[0] == b'-'), word(0)?);
-    let (head, tail) = (others(first) & !((start as u64) << 7), others(word(8)?));
-    let point = head.trailing_zeros() as usize / 8;
-    let end = match (bytes[point], head & head.wrapping_sub(1)) {
-        (b'.', rest) => (u128::from(tail) << 64 | u128::from(rest)).trailing_zeros() as usize / 8,
-        _ => point,
-    };
-    let places = end.saturating_sub(point + 1);
-    if !(start + 1..8).contains(&point) || places > 7 || bytes[end] | 0x20 == b'e' {
+fn short_decimal(bytes: &[u8]) -> Option<(i64, usize, usize)> {
+    let (head, marks) = word(bytes)?;
+    let point = marks.trailing_zeros() as usize / 8;
+    if !(1..8).contains(&point) {
         return None;
     }
-    let whole = digits(first & !(0xFF * start as u64), point);
-    let (fraction, scale) = (digits(word(point + 1)?, places), POWERS_OF_TEN[places]);
-    let size =
-        (i64::from(whole) * i64::from(scale) + i64::from(fraction)) as f64 / f64::from(scale);
-    Some((f64::from_bits(size.to_bits() | (start as u64) << 63), end))
+    let end = (marks & (marks - 1)).trailing_zeros() as usize / 8;
+    let (digits, places, length) = if bytes[point] != b'.' {
+        (integer(head, point), 0, point)
+    } else if !bytes.get(end).is_some_and(u8::is_ascii_digit) {
+        // The whole part moves up over the point.
+        let whole = (1 << (8 * point)) - 1;
+        (integer(((head & whole) << 8) | (head & (!whole << 8)), end), end - point - 1, end)
+    } else {
+        let (tail, marks) = word(&bytes[point + 1..]).filter(|(_, marks)| *marks != 0)?;
+        let places = marks.trailing_zeros() as usize / 8;
+        let whole = integer(head, point) * i64::from(POWERS_OF_TEN[places]);
+        (whole + integer(tail, places), places, point + 1 + places)
+    };
+    bytes.get(length).is_none_or(|next| next | 0x20 != b'e').then_some((digits, places, length))
 }
 
-const EACH_BYTE: u64 = u64::MAX / 255;
-const ZEROS: u64 = EACH_BYTE * b'0' as u64;
-
-/// The top bit of each byte that is above nine.
+/// The next eight bytes as digits, and the top bit of each that is none.
 #[inline(always)]
-fn others(values: u64) -> u64 {
-    (((values & (EACH_BYTE * 127)) + EACH_BYTE * 118) | values) & (EACH_BYTE << 7)
+fn word(bytes: &[u8]) -> Option<(u64, u64)> {
+    const EACH: u64 = u64::MAX / 255;
+    let values = u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * u64::from(b'0'));
+    Some((values, (((values & (EACH * 127)) + EACH * 118) | values) & (EACH << 7)))
 }
 
-/// The number that the first `count` of these digits make, all at once.
+/// The number that the first `count` of these digits make.
 #[inline(always)]
-fn digits(values: u64, count: usize) -> u32 {
-    let ones = values << 8 << (56 - 8 * count);
-    let pairs = (ones * 10 + (ones >> 8)) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(10_000).wrapping_add(fours >> 32)) as u32
+fn integer(digits: u64, count: usize) -> i64 {
+    let ones = digits.unbounded_shl(64 - 8 * count as u32);
+    let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
 }
 
 #[cfg(test)]
@@ -105,5 +111,16 @@ mod tests {
             }
         }
         assert_eq!(leading_number(b"-"), None);
+    }
+
+    #[test]
+    fn the_short_cut_ends_where_the_full_parser_does() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..200_000 {
+            let bytes = (0..random.usize(..20)).map(|_| random.choice(b"0123456789019..-eE,\xb5"));
+            let bytes: Vec<u8> = bytes.flatten().copied().collect();
+            let bits = |read: Option<(f64, usize)>| read.map(|it| (it.0.to_bits(), it.1));
+            assert_eq!(bits(leading_number(&bytes)), bits(any_number(&bytes)), "{bytes:?}");
+        }
     }
 }

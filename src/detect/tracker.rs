@@ -114,7 +114,8 @@ impl Tracker {
         let (expectation, panel) = (&detector.model.expectation, &detector.panel);
         let any_rests = self.sensors.read(simd, panel, sample);
         row.resize(sample.len());
-        panel.levels(simd, &expectation.channels, self.sensors.readings(), &mut row.levels);
+        let readings = self.sensors.readings().as_flattened();
+        panel.scales.levels(simd, readings, row.levels.as_flattened_mut());
         let (frozen, stuck) = match any_rests {
             true => self.doubt(&detector.model, row.levels.as_flattened_mut()),
             false => (0, Vec::new()),

@@ -65,13 +65,17 @@ impl Device {
     #[inline(always)]
     pub fn prefetch_parts(&self) {
         prefetch(self.name.as_bytes());
-        self.pipeline.iter().for_each(Pipeline::prefetch);
+        if let Some(pipeline) = &self.pipeline {
+            pipeline.prefetch();
+        }
     }
 
     /// The same for what its tracker points to.
     #[inline(always)]
     pub fn prefetch_tracker(&mut self) {
-        self.pipeline.iter_mut().for_each(|pipeline| pipeline.scorer.prefetch_tracker());
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.scorer.prefetch_tracker();
+        }
     }
 
     pub fn sources(&self) -> Vec<String> {

@@ -44,6 +44,11 @@ impl Fleet {
         self.rota.turn(name, &mut self.devices, || self.index.get(name).copied())
     }
 
+    #[inline(always)]
+    pub fn end_turn(&mut self) {
+        self.rota.end_turn(&mut self.devices);
+    }
+
     pub fn reception_of(&self, device: &Device) -> usize {
         device.monitor.unwrap_or(self.receptions.len() - 1)
     }

@@ -179,6 +179,7 @@ impl Intake<'_, '_> {
             device.coverage.complaint = lacks(monitor, readings, batch)
                 .map(|why| Box::new(Finding::data(Cause::Unreadable, why, Vec::new())));
         }
+        self.fleet.end_turn();
         self.conclude(index, receipt, node);
     }
 

@@ -9,6 +9,8 @@ pub struct Rota {
     /// For each device, the one that last spoke after it. These are guesses, and may be stale.
     successors: Vec<u32>,
     last: usize,
+    /// Whose tracker is to be fetched when this turn is over.
+    next: Option<usize>,
 }
 
 impl Rota {
@@ -25,11 +27,12 @@ impl Rota {
         let expected = after(self.last);
         if devices.get(expected).is_some_and(|it| is_same(it.name.as_bytes(), name.as_bytes())) {
             // Each step reads only what the one before has fetched.
-            let (next, second) = (after(expected), after(after(expected)));
+            let second = after(after(expected));
             prefetch(devices.get(after(second)).map_or(&[], std::slice::from_ref));
-            devices.get(second).into_iter().for_each(Device::prefetch_parts);
-            devices.get_mut(next).into_iter().for_each(Device::prefetch_tracker);
-            self.last = expected;
+            if let Some(device) = devices.get(second) {
+                device.prefetch_parts();
+            }
+            (self.last, self.next) = (expected, Some(after(expected)));
             return Some(expected);
         }
         let index = find()?;
@@ -42,5 +45,13 @@ impl Rota {
             self.last = index;
         }
         Some(index)
+    }
+
+    /// Apart from the rest, as the processor waits if it is asked for too much at once.
+    #[inline(always)]
+    pub fn end_turn(&mut self, devices: &mut [Device]) {
+        if let Some(device) = self.next.take().and_then(|next| devices.get_mut(next)) {
+            device.prefetch_tracker();
+        }
     }
 }

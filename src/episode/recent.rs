@@ -1,9 +1,10 @@
 //! The last few rows of each channel, to describe what raised a call.
 
+use fearless_simd::prelude::*;
+
 use crate::expect::row::Row;
 use crate::maths::cache::prefetch;
 use crate::maths::lanes::{LANES, Lanes, Vectors, groups};
-use fearless_simd::prelude::*;
 
 /// One more than a burst.
 const ROWS: usize = 4;

@@ -77,7 +77,7 @@ impl Factors {
     ) {
         causes.resize(self.causes.columns(), 0.0);
         self.causes.transposed_times(simd, row, causes);
-        self.effects.times(causes, innovation);
+        self.effects.times(simd, causes, innovation);
         let width = innovation.len();
         for (sample, weights) in row.chunks(width).zip(self.own.chunks(width)) {
             for ((entry, cell), weight) in innovation.iter_mut().zip(sample).zip(weights) {

@@ -9,6 +9,7 @@ pub(crate) mod projection;
 pub(crate) mod regimes;
 pub(crate) mod review;
 pub(crate) mod row;
+pub(crate) mod scales;
 pub(crate) mod sensor;
 mod witnesses;
 

@@ -123,10 +123,10 @@ impl Projection {
         out.left_over.resize(row.len(), 0.0);
         match &self.factors {
             Some(factors) => factors.times(simd, row, &mut out.causes, &mut out.innovation),
-            None => self.whitener.times(row, &mut out.innovation),
+            None => self.whitener.times(simd, row, &mut out.innovation),
         }
         self.loadings.transposed_times(simd, row, &mut out.scores);
-        self.loadings.times(&out.scores, &mut out.left_over);
+        self.loadings.times(simd, &out.scores, &mut out.left_over);
         out.left_over.iter_mut().zip(row).for_each(|(fitted, cell)| *fitted = cell - *fitted);
         out.t2 = out.scores.iter().zip(&self.eigenvalues).map(|(t, value)| t * t / value).sum();
         let keeps_all = self.components() == row.len();

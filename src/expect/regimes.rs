@@ -4,12 +4,12 @@
 //! line beyond its data. The regimes vote on a channel without looking at it, so that a faulty
 //! channel cannot choose the regime that excuses it.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::constants::{DOUBT, VOTE_FREEDOM};
 use crate::maths::lanes::{LANES, Lanes, Vector, Vectors, groups, padded};
 use crate::maths::matrix::Matrix;
-use fearless_simd::prelude::*;
 
 /// The most that a model file may hold.
 pub(crate) const REGIME_LIMIT: usize = 16;
@@ -213,7 +213,7 @@ impl Regimes {
         inputs.clear();
         inputs.extend(self.inputs.iter().map(|&input| levels.as_flattened()[input]));
         expected.resize(count * groups, [0.0; LANES]);
-        self.slopes.times(inputs, expected.as_flattened_mut());
+        self.slopes.times(simd, inputs, expected.as_flattened_mut());
 
         let mut distances = [0.0; REGIME_LIMIT];
         for (regime, distance) in distances[..count].iter_mut().enumerate() {

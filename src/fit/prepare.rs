@@ -6,6 +6,8 @@ use super::kinds::Kinds;
 use super::screen::{self, Fences};
 use super::{FEWEST_ROWS, FitError, FitOptions, TrainingData, angles};
 use crate::expect::channel::{ChannelModel, Scale, Unit};
+use crate::expect::scales::Scales;
+use crate::maths::lanes::vectorised;
 use crate::maths::quantile::quantile;
 use crate::maths::runs::{Runs, count, joined, lagged, without};
 use crate::maths::table::Table;
@@ -143,12 +145,10 @@ fn scale(
 fn levels(data: &TrainingData, scales: &[Scale]) -> Table {
     const ROWS_A_JOB: usize = 1024;
     let (width, mut values) = (scales.len(), vec![0.0; data.values.len()]);
+    let scales = Scales::new(scales.into());
     let rows = values.par_chunks_mut(width).zip(data.values.par_chunks(width));
-    rows.with_min_len(ROWS_A_JOB).for_each(|(levels, sample)| {
-        for (channel, (level, scale)) in levels.iter_mut().zip(scales).enumerate() {
-            *level = scale.level(sample, channel);
-        }
-    });
+    rows.with_min_len(ROWS_A_JOB)
+        .for_each(|(levels, sample)| vectorised!(simd => scales.levels(simd, sample, levels)));
     Table { values, width }
 }
 

@@ -1,6 +1,7 @@
 //! Says in a line what rows a history has become.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::{
     names::{count, list},
@@ -25,8 +26,8 @@ pub(super) fn of_rows(all: &[Series], timing: &Timing) -> String {
         .unique()
         .map(|(name, unit)| format!("{name} in {unit}"));
     let holes = all.iter().flat_map(|series| {
-        let rows = series.values.chunks(series.channels.len()).filter(|row| has_missing(row));
-        rows.flat_map(|row| {
+        let rows = series.values.par_chunks(series.channels.len()).filter(|row| has_missing(row));
+        rows.collect::<Vec<_>>().into_iter().flat_map(|row| {
             series.names().zip(row).filter(|(_, value)| value.is_nan()).map(|(name, _)| name)
         })
     });

@@ -2,11 +2,11 @@
 
 use aligned_vec::{AVec, ConstAlign};
 use faer::MatRef;
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::LINE_BYTES;
-use super::lanes::Vectors;
+use super::lanes::{LANES, Vectors, lanes};
 
 /// Stored column by column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,43 +60,74 @@ impl Matrix {
     }
 
     #[inline(always)]
-    pub fn times(&self, inputs: &[f32], outputs: &mut [f32]) {
+    pub fn times(&self, simd: impl Simd, inputs: &[f32], outputs: &mut [f32]) {
         // For one vector, a general routine spends longer on choosing a kernel than in it.
         // A tall matrix goes a few columns at a time, so that memory is read nearly in order.
-        let at_a_time = if self.rows > 64 { 16 } else { inputs.len().max(1) };
+        let at_a_time = if self.rows > 64 { 16 } else { inputs.len() };
+        let mut first = 0;
         // Without columns there is still one pass, which writes the zeros.
-        for first in (0..inputs.len().max(1)).step_by(at_a_time) {
+        loop {
             let part = (first, &inputs[first..inputs.len().min(first + at_a_time)]);
-            let done = self.add_rows::<64>(0, part, outputs);
-            let done = self.add_rows::<24>(done, part, outputs);
-            let done = self.add_rows::<8>(done, part, outputs);
-            let done = self.add_rows::<2>(done, part, outputs);
-            self.add_rows::<1>(done, part, outputs);
+            let done = self.add_rows::<8, _>(simd, 0, part, outputs);
+            let done = self.add_rows::<3, _>(simd, done, part, outputs);
+            let done = self.add_rows::<1, _>(simd, done, part, outputs);
+            if done < self.rows {
+                self.add_last_rows(simd, part, &mut outputs[done..]);
+            }
+            first += at_a_time;
+            if first >= inputs.len() {
+                return;
+            }
         }
     }
 
-    /// Adds what the columns from `first` on give, `N` rows at a time, whose sums stay in
-    /// registers. Gives the first row left over.
+    /// Adds what the columns from `first` on give, `N` groups of rows at a time, whose sums stay
+    /// in registers. Gives the first row left over.
     #[inline(always)]
-    fn add_rows<const N: usize>(
+    fn add_rows<const N: usize, S: Simd>(
         &self,
+        simd: S,
         mut row: usize,
         (first, inputs): (usize, &[f32]),
         outputs: &mut [f32],
     ) -> usize {
-        let values = &self.values[first * self.rows..];
-        while let Some(outputs) = outputs[row..self.rows].first_chunk_mut::<N>() {
-            let mut sums = if first == 0 { [0.0; N] } else { *outputs };
-            for (column, &weight) in inputs.iter().enumerate() {
-                let cells = &values[column * self.rows + row..][..N];
-                for lane in 0..N {
-                    sums[lane] += weight * cells[lane];
+        while let Some(outputs) = outputs[row..].as_chunks_mut::<LANES>().0.first_chunk_mut::<N>() {
+            let (mut sums, mut start) = ([simd.all(0.0); N], first * self.rows + row);
+            for &weight in inputs {
+                let cells = self.values[start..start + N * LANES].as_chunks().0;
+                for (sum, &cells) in sums.iter_mut().zip(cells) {
+                    *sum = simd.vector(cells).mul_add(weight, *sum);
                 }
+                start += self.rows;
             }
-            *outputs = sums;
-            row += N;
+            for (output, sum) in outputs.iter_mut().zip(sums) {
+                *output = if first == 0 { sum } else { sum + simd.vector(*output) }.into();
+            }
+            row += N * LANES;
         }
         row
+    }
+
+    /// The same for fewer rows than a group. The lanes left over read on into the next column.
+    #[inline(always)]
+    fn add_last_rows(
+        &self,
+        simd: impl Simd,
+        (first, inputs): (usize, &[f32]),
+        outputs: &mut [f32],
+    ) {
+        let (mut sums, mut start) = (simd.all(0.0), (first + 1) * self.rows - outputs.len());
+        for &weight in inputs {
+            let rest = &self.values[start..];
+            let padded = || lanes(|lane| rest.get(lane).copied().unwrap_or(0.0));
+            sums = simd
+                .vector(rest.first_chunk().copied().unwrap_or_else(padded))
+                .mul_add(weight, sums);
+            start += self.rows;
+        }
+        for (output, sum) in outputs.iter_mut().zip(sums.to_array()) {
+            *output = sum + if first == 0 { 0.0 } else { *output };
+        }
     }
 
     /// The same as [`Self::times`], with the transpose.
@@ -111,6 +142,7 @@ impl Matrix {
 #[cfg(test)]
 mod tests {
     use super::Matrix;
+    use crate::maths::lanes::vectorised;
 
     #[test]
     fn every_shape_gives_the_plain_product() {
@@ -118,7 +150,8 @@ mod tests {
             let cell = |row: usize, column: usize| ((row * 7 + column) % 5) as f32;
             let inputs: Vec<f32> = (0..columns).map(|column| column as f32).collect();
             let mut outputs = vec![f32::NAN; rows];
-            Matrix::from_fn(rows, columns, cell).times(&inputs, &mut outputs);
+            let matrix = Matrix::from_fn(rows, columns, cell);
+            vectorised!(simd => matrix.times(simd, &inputs, &mut outputs));
             let plain = |row| (0..columns).map(|at| cell(row, at) * inputs[at]).sum::<f32>();
             assert_eq!(outputs, Vec::from_iter((0..rows).map(plain)));
         }

@@ -48,8 +48,8 @@ impl Gatherer {
         bench: &mut Workbench,
         arrival: Time,
     ) -> Result<Gathered, String> {
-        let (mut gathered, mut one_time, mut likely) = (Gathered::default(), true, 0);
-        bench.cells.clear();
+        let (mut gathered, mut one_time) = (Gathered::default(), true);
+        let mut likely = bench.begin(inputs, (readings, batch), arrival);
         // The speed may come after the waveform that it belongs to.
         if let Some(speed) = inputs.speed_slot.map(|slot| inputs.names[slot].as_bytes())
             && let Some(reading) = readings.iter().rfind(|it| batch.bytes(it.channel) == speed)
@@ -57,10 +57,9 @@ impl Gatherer {
             self.waveforms.get_or_insert_default().1.rpm =
                 if let Value::Number(rpm) = reading.value { rpm } else { f64::NAN };
         }
-        for reading in readings {
+        for reading in &readings[likely..] {
             let (name, time) = (batch.bytes(reading.channel), reading.time.unwrap_or(arrival));
             one_time &= reading.time == readings[0].time;
-            // Channels mostly come in the model's order, and comparing beats hashing.
             let input = match inputs.names.get(likely) {
                 Some(input) if is_same(input.as_bytes(), name) => {
                     Some(Input::Channel(likely as u32))
@@ -160,6 +159,28 @@ impl Gatherer {
 }
 
 impl Workbench {
+    /// Takes readings for as long as they are numbers of one time in the model's order, as they
+    /// mostly are: comparing beats hashing. Gives how many that was.
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        inputs: &Inputs,
+        (readings, batch): (&[Reading], &Batch),
+        arrival: Time,
+    ) -> usize {
+        self.cells.clear();
+        let stamp = readings.first().and_then(|reading| reading.time);
+        let time = stamp.unwrap_or(arrival);
+        for ((reading, name), slot) in readings.iter().zip(&inputs.names).zip(0..) {
+            let Value::Number(value) = reading.value else { break };
+            if reading.time != stamp || !is_same(name.as_bytes(), batch.bytes(reading.channel)) {
+                break;
+            }
+            self.cells.push(Cell { time, slot, value });
+        }
+        self.cells.len()
+    }
+
     /// A message that has each channel once is the state at its newest time. Its other times say
     /// when a tag last changed.
     fn date_snapshot(&mut self, newest: Option<Time>) {

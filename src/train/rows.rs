@@ -1,5 +1,7 @@
 //! Which rows of a history a daemon would see as running, and which it would score.
 
+use rayon::prelude::*;
+
 use crate::{
     model::Model,
     rows::{
@@ -61,6 +63,6 @@ impl History<'_> {
             !has_missing(values)
                 || !model.expectation.lacks_most(|channel| values[columns[channel]].is_nan())
         };
-        self.lagged(rows, model.lags()).filter(has_enough).count()
+        Vec::from_iter(self.lagged(rows, model.lags())).into_par_iter().filter(has_enough).count()
     }
 }

@@ -36,12 +36,18 @@ impl Head {
             return Err("it is not text; save it as CSV".into());
         }
         let divides_the_table = |separator: &u8| {
-            let rows = rows(bytes, *separator, ROWS / 2);
-            let later = &rows[rows.len() / 2..];
-            2 * later.iter().filter(|row| row.cells.len() > 1).count() >= later.len().max(1)
+            let (mut reader, mut record) = (records(bytes, *separator), csv::ByteRecord::new());
+            let mut widths = Vec::new();
+            while widths.len() < ROWS / 2 && reader.read_byte_record(&mut record).unwrap_or(false) {
+                let is_filled =
+                    cells(&record, *separator).any(|cell| !trimmed(&text(cell)).is_empty());
+                widths.extend(is_filled.then(|| cells(&record, *separator).take(2).count()));
+            }
+            let later = &widths[widths.len() / 2..];
+            2 * later.iter().filter(|width| **width > 1).count() >= later.len().max(1)
         };
         let separator = SEPARATORS.into_iter().find(divides_the_table).unwrap_or(b',');
-        let rows = rows(bytes, separator, ROWS);
+        let rows = rows(bytes, separator);
         match rows.iter().map(|row| row.cells.len()).max() {
             None => Err("it is empty".into()),
             Some(width) if width > limits::CHANNELS => {
@@ -52,7 +58,11 @@ impl Head {
     }
 }
 
-fn rows(bytes: &[u8], separator: u8, most: usize) -> Vec<Row> {
+fn trimmed(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}' || c == '\u{200B}')
+}
+
+fn rows(bytes: &[u8], separator: u8) -> Vec<Row> {
     // The parser counts a record from the empty lines before it.
     let line = |at: &csv::Position| {
         let blank =
@@ -61,13 +71,7 @@ fn rows(bytes: &[u8], separator: u8, most: usize) -> Vec<Row> {
     };
     let row = |record: csv::ByteRecord| Row {
         line: record.position().map_or(0, line),
-        cells: cells(&record, separator)
-            .map(|cell| {
-                text(cell)
-                    .trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}' || c == '\u{200B}')
-                    .into()
-            })
-            .collect(),
+        cells: cells(&record, separator).map(|cell| trimmed(&text(cell)).into()).collect(),
         start: record.position().map_or(0, |position| position.byte() as usize),
     };
     records(bytes, separator)
@@ -75,6 +79,6 @@ fn rows(bytes: &[u8], separator: u8, most: usize) -> Vec<Row> {
         .flatten()
         .map(row)
         .filter(|row| row.filled().next().is_some())
-        .take(most)
+        .take(ROWS)
         .collect()
 }
