@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{Model, v1::OldModel},
-    rows::{align::Timing, error_code::ErrorCode, features::Waveform, operation::Operation},
+    rows::{error_code::ErrorCode, features::Waveform, frame::Timing, operation::Operation},
     time::Time,
 };
 

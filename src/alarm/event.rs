@@ -2,12 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
 use crate::{
     detect::Severity,
     rows::channel::Diagnosis,
     time::{Length, Time},
 };
+
+/// The name of a lifecycle's state in events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Normal,
+    Unacknowledged,
+    Acknowledged,
+    Returned,
+    Shelved,
+}
 
 #[derive(
     Clone,

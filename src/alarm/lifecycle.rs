@@ -1,8 +1,6 @@
 //! The alarm states of ISA-18.2.
 
-use serde::{Deserialize, Serialize};
-
-use super::Change;
+use super::{Change, State};
 use crate::{detect::Severity, time::Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,18 +22,6 @@ pub enum Lifecycle {
         active: Option<Severity>,
         until: Time,
     },
-}
-
-/// The name of a lifecycle's state in events.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    #[default]
-    Normal,
-    Unacknowledged,
-    Acknowledged,
-    Returned,
-    Shelved,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,9 @@ mod record;
 mod table;
 
 pub use damper::Damper;
-pub use event::{Action, Cause, Change, Command, Component, Contributor, Event, Kind, Signature};
-pub use lifecycle::{Lifecycle, State};
+pub use event::{
+    Action, Cause, Change, Command, Component, Contributor, Event, Kind, Signature, State,
+};
+pub use lifecycle::Lifecycle;
 pub use record::{Blamed, Finding, Record};
 pub use table::AlarmTable;

@@ -23,7 +23,7 @@ use crate::{
     history::{self, Error, FileKind, Options, Progress, playback::Playback},
     names::list,
     past::Episode,
-    rows::{align::Frame, choices::RowChoices, series::Series},
+    rows::{choices::RowChoices, frame::Frame, series::Series},
     time::Length,
 };
 

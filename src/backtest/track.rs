@@ -21,7 +21,7 @@ use crate::{
     engine::{Engine, Kept, Loss, Output, Sample},
     history::{Error, playback::Audience},
     past::Story,
-    rows::align::GAP_PERIODS,
+    rows::frame::GAP_PERIODS,
     time::{Micros, Now, Time},
 };
 

@@ -8,7 +8,7 @@ use super::{
     binary::Binary,
     mapping::{OneOrMore, Rule},
     scalar::Decimal,
-    topic::Pattern,
+    topic::{Pattern, SPARKPLUG},
 };
 use crate::time::spelling::DateOrder;
 
@@ -98,7 +98,7 @@ impl Source {
         let level = |index: usize| {
             filter.split('/').nth(index).filter(|level| *level != "#").unwrap_or("+")
         };
-        format!("{}/{}/+/{}/#", super::sparkplug::NAMESPACE, level(1), level(3))
+        format!("{}/{}/+/{}/#", SPARKPLUG, level(1), level(3))
     }
 
     pub fn validate(&self) -> Result<(), String> {
@@ -111,7 +111,7 @@ impl Source {
         }
         let mut levels = self.topic.as_str().split('/');
         if self.format == Format::Sparkplug
-            && !(matches!(levels.next(), Some(super::sparkplug::NAMESPACE | "#"))
+            && !(matches!(levels.next(), Some(SPARKPLUG | "#"))
                 && matches!(levels.nth(1), None | Some("+" | "#")))
         {
             return Err(

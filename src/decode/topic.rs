@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The first level of every Sparkplug B topic.
+pub const SPARKPLUG: &str = "spBv1.0";
+
 #[derive(Clone, Debug, PartialEq)]
 enum Level {
     Literal(String),

@@ -1,6 +1,7 @@
 //! Reasons to distrust a model, in plain words.
 
-use super::{Detector, Sensitivity};
+use super::Sensitivity;
+use crate::model::Model;
 use crate::names::list;
 
 /// Below this, the small components are mostly noise.
@@ -8,8 +9,8 @@ const ROWS_A_COLUMN: usize = 3;
 /// A load that puts more of its variance between the folds swung fewer than about ten times.
 const SLOW_LOAD_SHARE: f64 = 0.5;
 
-pub(super) fn of(detector: &Detector, sensitivity: &[Sensitivity]) -> Vec<String> {
-    let model = &detector.model;
+/// `chance` is that of a healthy row starting a false alarm.
+pub(super) fn of(model: &Model, chance: f64, sensitivity: &[Sensitivity]) -> Vec<String> {
     let (rows, columns) = (model.diagnostics().rows, model.expectation.projection.columns());
     let mut cautions = Vec::new();
 
@@ -30,9 +31,9 @@ pub(super) fn of(detector: &Detector, sensitivity: &[Sensitivity]) -> Vec<String
              asked for. Use them to compare with other tools, not to watch a machine."
                 .into(),
         );
-    } else if rows as f64 * detector.chance < 1.0 {
+    } else if rows as f64 * chance < 1.0 {
         let seen = in_words(rows as f64 * model.period_seconds());
-        let needed = in_words(model.period_seconds() / detector.chance);
+        let needed = in_words(model.period_seconds() / chance);
         cautions.push(format!(
             "The data is too short to vouch for one false alarm in {needed}: it covers {seen}, \
              and the limits are extrapolated from that. Replay more healthy history to check \

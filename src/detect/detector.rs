@@ -24,7 +24,7 @@ pub struct Detector {
     /// With the rows for which it must hold.
     pub(super) press: Option<(PressRule, u32)>,
     /// That a healthy row starts a false alarm.
-    pub(super) chance: f64,
+    chance: f64,
     /// 1 for each channel that wanders.
     pub(super) wanders: Vec<Lanes>,
     /// Whether a row is judged by the ones before it, so that the time between them matters.
@@ -80,6 +80,6 @@ impl Detector {
 
     /// Reasons to distrust the model, each with its cure.
     pub fn cautions(&self, sensitivity: &[Sensitivity]) -> Vec<String> {
-        cautions::of(self, sensitivity)
+        cautions::of(&self.model, self.chance, sensitivity)
     }
 }

@@ -1,38 +1,15 @@
 //! Fixed high and low limits, which need no model.
 
-use std::str::FromStr;
-
-use super::Profile;
+use super::{Bound, Profile};
 use crate::{
     alarm::{Blamed, Contributor},
     constants::OFF_DELAY,
-    decode::scalar,
     names::figure,
     rows::channel::ChannelKind,
 };
 
 /// A process value must be out for this many rows running, so that a lone spike raises nothing.
 const PROCESS_ROWS: u32 = 3;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bound {
-    pub channel: String,
-    pub limit: f64,
-    pub is_high: bool,
-}
-
-/// A high one, such as `tonnage=850`.
-impl FromStr for Bound {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text.rsplit_once('=').and_then(|(channel, limit)| {
-            let limit = scalar::number(limit).filter(|limit| limit.is_finite())?;
-            Some(Self { channel: channel.trim().into(), limit, is_high: true })
-        });
-        parsed.ok_or("a limit is a channel, = and a number")
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 struct Watch {

@@ -2,44 +2,24 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Loss, Monitor, MonitorKey, Profile,
+    Loss, Monitor, Profile, Remembered,
     context::Context,
     coverage::{Coverage, State},
-    learning::{Learning, Progress},
+    learning::Learning,
     pipeline::{Pipeline, Receipt, Rejection},
     scorer::Scorer,
 };
 use crate::{
     alarm::{Cause, Finding, Kind},
     decode::{Batch, Reading, Source},
-    detect::Memory,
     maths::cache::prefetch,
-    rows::{align::Cell, operation::Phase},
+    rows::{frame::Cell, operation::Phase},
     time::{MINUTE, Micros, SECOND, Time},
 };
 
 /// How long a device that no monitor claims may stay quiet.
 const ORPHAN_STALE: Micros = 10 * MINUTE;
-
-/// What is kept of a device across a restart.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Remembered {
-    pub monitor: MonitorKey,
-    /// None of its messages was of use.
-    #[serde(default)]
-    pub is_junk: bool,
-    /// The pause between its bursts.
-    pub pace: Micros,
-    /// Of the model file that `averages` belong to.
-    pub fingerprint: u64,
-    /// For each mode.
-    pub averages: Vec<Option<Memory>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub learning: Option<Progress>,
-}
 
 pub struct Device {
     pub name: Arc<str>,

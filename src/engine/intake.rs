@@ -12,7 +12,7 @@ use crate::{
     alarm::{Cause, Finding},
     decode::{Batch, Message, Notice, Reading, Source, sparkplug::Address},
     names::{excerpt, stable_hash},
-    rows::{align::Frame, gather::Workbench},
+    rows::{frame::Frame, gather::Workbench},
 };
 
 /// One monitor's part in one message.

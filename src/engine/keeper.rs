@@ -7,7 +7,7 @@ use crate::{
     detect::Score,
     names::stable_hash,
     rows::{
-        align::Frame,
+        frame::Frame,
         kept::{RowFormat, Tier},
     },
     time::{MINUTE, Micros, SECOND, Time},

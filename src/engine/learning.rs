@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Profile, Tuning, context::Context, scorer::Scorer};
+use super::{Course, Profile, Tuning, context::Context, remembered::Progress, scorer::Scorer};
 use crate::{
     decode::{Batch, Reading, Source},
     limits,
-    rows::{align::Timing, choices::RowChoices, discovery::Discovery},
+    rows::{discovery::Discovery, frame::Timing},
     time::{MINUTE, Micros, Time},
-    train::TrainOptions,
 };
 
 /// Of each channel, which show its pace. The rows begin after them.
@@ -22,23 +19,6 @@ const DISCOVERY_PART: i64 = 20;
 const PART: i64 = 4;
 /// Until a second message shows the pace, it is taken for this.
 const UNKNOWN_PACE: Micros = 15 * MINUTE;
-
-/// How a monitor's devices learn.
-#[derive(Clone, Debug)]
-pub struct Course {
-    pub length: Micros,
-    pub options: TrainOptions,
-    pub rows: RowChoices,
-}
-
-/// In sample time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
-    pub since: Option<Time>,
-    covered: Micros,
-    /// What is needed beyond the course's length, after data that was unfit.
-    more: Micros,
-}
 
 pub struct Learning {
     pub progress: Progress,

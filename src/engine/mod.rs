@@ -19,6 +19,7 @@ mod point;
 mod profile;
 mod quality;
 mod reception;
+mod remembered;
 mod rota;
 mod scorer;
 mod silence;
@@ -27,16 +28,14 @@ mod upkeep;
 
 use std::collections::BTreeSet;
 
-pub use bounds::Bound;
-pub use device::Remembered;
 pub use keeper::{EPISODE_ROWS, FINE_STEP, LONG_STEP};
-pub use learning::Course;
 pub use output::{Counts, Kept, Loss, Output, Sample, Scored, health};
-pub use plan::{Models, Monitor, MonitorKey, Plan};
+pub use plan::{Course, Models, Monitor, OwnModel, Plan};
 pub use point::{LEVELS, Point, STATISTICS};
-pub use profile::{Mode, Profile, Tuning};
+pub use profile::{Bound, Mode, Profile, Tuning};
+pub use remembered::{MonitorKey, Remembered};
 pub use snapshot::{Detail, DeviceState, DeviceStatus, Snapshot, View};
-pub use upkeep::{Case, ModelChange, OwnModel, Upkeep};
+pub use upkeep::{Case, ModelChange, Upkeep};
 
 use context::{Context, Shared};
 use coverage::State;
@@ -46,7 +45,7 @@ use intake::Intake;
 use crate::{
     alarm::{AlarmTable, Command, Event, Finding, Kind},
     decode::{Batch, Decoder, Format, Message, sparkplug::Address},
-    rows::{align::Frame, gather::Workbench},
+    rows::{frame::Frame, gather::Workbench},
     time::{Micros, Now, SECOND},
 };
 

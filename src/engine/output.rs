@@ -7,7 +7,7 @@ use crate::{
     alarm::Record,
     detect::{Score, Scratch, Severity, Tracker},
     rows::{
-        align::Frame,
+        frame::Frame,
         kept::{RowFormat, Tier},
     },
     time::Time,

@@ -6,7 +6,8 @@ use crate::{
     decode::{Batch, Reading},
     maths::cache::prefetch,
     rows::{
-        align::{Aligner, Cell, Frame, Refusal, Timing},
+        align::{Aligner, Refusal},
+        frame::{Cell, Frame, Timing},
         gather::{Gatherer, Workbench},
         operation::Phase,
     },

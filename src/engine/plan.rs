@@ -5,10 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use super::{Course, OwnModel, Profile, Tuning};
+use super::{MonitorKey, Profile, Tuning};
 use crate::{
     decode::{Decoder, sparkplug::Address},
+    rows::choices::RowChoices,
     time::{Micros, SECOND},
+    train::TrainOptions,
+    trained::Trained,
 };
 
 /// By default a device is silent after what its model calls a gap, but no sooner than this.
@@ -36,27 +39,21 @@ impl Models {
     }
 }
 
-/// What a device remembers its monitor by. Unlike a position, that survives editing the file.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(from = "String", into = "String")]
-pub struct MonitorKey {
-    /// The first of its topics.
-    pub topic: String,
-    pub model: String,
+/// A model that one device has learned, or that was amended for it.
+#[derive(Clone)]
+pub struct OwnModel {
+    pub trained: Arc<Trained>,
+    pub fingerprint: u64,
+    /// That of the monitor's model file at the time. Another file takes this model's place.
+    pub file: Option<u64>,
 }
 
-/// The store keeps it as two lines.
-impl From<String> for MonitorKey {
-    fn from(stored: String) -> Self {
-        let (topic, model) = stored.split_once('\n').unwrap_or((&stored, ""));
-        Self { topic: topic.into(), model: model.into() }
-    }
-}
-
-impl From<MonitorKey> for String {
-    fn from(MonitorKey { topic, model }: MonitorKey) -> Self {
-        format!("{topic}\n{model}")
-    }
+/// How a monitor's devices learn.
+#[derive(Clone, Debug)]
+pub struct Course {
+    pub length: Micros,
+    pub options: TrainOptions,
+    pub rows: RowChoices,
 }
 
 pub struct Monitor {

@@ -1,17 +1,17 @@
 //! A model file made ready for watching: its inputs by name, and a detector for each mode.
 
-use std::sync::Arc;
+use std::{str::FromStr, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::Bound;
 use crate::{
+    decode::scalar,
     detect::{Detector, Settings},
     names::{find_name, position},
     rows::{
-        align::Timing,
         error_code::{ErrorCode, Mask},
         features::Waveform,
+        frame::Timing,
         inputs::Inputs,
         kept::RowFormat,
         operation::{ModeChannel, Operation, RunCondition, Slots},
@@ -39,6 +39,27 @@ impl Tuning {
     pub(super) fn timing(&self, trained: Timing) -> Timing {
         let by_exception = self.by_exception.unwrap_or(trained.by_exception);
         Timing { wait: self.wait.unwrap_or(trained.wait), by_exception, ..trained }
+    }
+}
+
+/// A fixed limit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bound {
+    pub channel: String,
+    pub limit: f64,
+    pub is_high: bool,
+}
+
+/// A high one, such as `tonnage=850`.
+impl FromStr for Bound {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text.rsplit_once('=').and_then(|(channel, limit)| {
+            let limit = scalar::number(limit).filter(|limit| limit.is_finite())?;
+            Some(Self { channel: channel.trim().into(), limit, is_high: true })
+        });
+        parsed.ok_or("a limit is a channel, = and a number")
     }
 }
 

@@ -4,7 +4,7 @@ use super::Profile;
 use crate::{
     alarm::{Cause, Event, Finding},
     names::list,
-    rows::align::has_missing,
+    rows::frame::has_missing,
     time::{Length, Micros},
 };
 

@@ -13,7 +13,7 @@ use crate::{
     alarm::{AlarmTable, Kind},
     detect::{Score, Tracker},
     rows::{
-        align::{Frame, GAP_PERIODS, has_missing},
+        frame::{Frame, GAP_PERIODS, has_missing},
         operation::{Gate, Phase, mode_code},
     },
     time::{Micros, SECOND, Time},

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Monitor, context::Context, device::Device, fleet::Fleet};
+use super::{Monitor, OwnModel, context::Context, device::Device, fleet::Fleet};
 use crate::{
     alarm::{Blamed, Cause, Kind, Record, Signature},
     time::{Length, Time},
-    trained::Trained,
 };
 
 /// What is known of a device when its state is to be accepted.
@@ -17,15 +16,6 @@ pub struct Case {
     pub called: Option<Time>,
     pub occurrence: Option<String>,
     pub blamed: Vec<Blamed>,
-}
-
-/// A model that one device has learned, or that was amended for it.
-#[derive(Clone)]
-pub struct OwnModel {
-    pub trained: Arc<Trained>,
-    pub fingerprint: u64,
-    /// That of the monitor's model file at the time. Another file takes this model's place.
-    pub file: Option<u64>,
 }
 
 #[derive(Clone)]

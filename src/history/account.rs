@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::{
     names::{count, list},
     rows::{
-        align::{Timing, has_missing},
+        frame::{Timing, has_missing},
         series::Series,
     },
 };

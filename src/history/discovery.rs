@@ -11,7 +11,7 @@ use crate::{
     engine::Profile,
     limits,
     names::count,
-    rows::{align::Timing, discovery::Discovery},
+    rows::{discovery::Discovery, frame::Timing},
     time::SECOND,
 };
 

@@ -8,7 +8,7 @@ use super::{Error, History, Options, Part};
 use crate::{
     names::{closest, count, list},
     rows::{
-        align::{Cell, Timing},
+        frame::{Cell, Timing},
         series::{Series, timing_of_cells, timing_of_whole_rows},
     },
     time::{SECOND, Time},

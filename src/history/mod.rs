@@ -25,8 +25,8 @@ use crate::{
     decode::Source,
     engine::Profile,
     rows::{
-        align::{Cell, Timing},
         choices::RowChoices,
+        frame::{Cell, Timing},
         series::Series,
     },
     time::Time,

@@ -8,7 +8,7 @@ use crate::{
     decode::Decoder,
     engine::{Engine, Loss, Monitor, Output, Plan},
     names::count,
-    rows::align::HELD_PERIODS,
+    rows::frame::HELD_PERIODS,
     time::{Micros, Now, Time},
 };
 

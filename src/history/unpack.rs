@@ -10,7 +10,7 @@ use crate::{
     alarm::Record,
     engine::{Models, Monitor, Output, Profile},
     rows::{
-        align::Frame,
+        frame::Frame,
         series::{Series, room_for, too_many_rows},
     },
 };

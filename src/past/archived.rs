@@ -7,7 +7,7 @@ use crate::{
     archive::Reader,
     engine::{FINE_STEP, LONG_STEP, Point, STATISTICS},
     rows::{
-        align::Timing,
+        frame::Timing,
         kept::{KeptRow, RowFormat, Tier},
     },
     store,

@@ -92,7 +92,7 @@ impl Timeline {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{rows::align::Timing, time::SECOND};
+    use crate::{rows::frame::Timing, time::SECOND};
 
     #[test]
     fn a_spike_keeps_its_time_and_a_gap_stays_open() {

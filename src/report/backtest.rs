@@ -1,23 +1,21 @@
-//! A backtest in words, and as a page.
+//! A backtest in words.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
-use askama::Template;
 use jiff::tz::TimeZone;
-use serde::Serialize;
 
-use super::{Comparison, assets, embedded, local, percent, zone_id, zone_name};
+use super::{local, percent, zone_name};
 use crate::{
     alarm::{Change, Kind},
-    backtest::{Backtest, CLOSE_UPS, Track},
+    backtest::{Backtest, Track},
     names::{count, figure, natural_order},
-    past::{Episode, Shape, Story, Trend},
-    time::{DAY, Length, Time},
+    past::Episode,
+    time::{DAY, Length},
 };
 
 pub(super) const EPISODES_PRINTED: usize = 20;
 const OUTAGES_PRINTED: usize = 5;
-const DEVICES_SHOWN: usize = 50;
+pub(super) const DEVICES_SHOWN: usize = 50;
 
 fn lasted(episode: &Episode, track: &Track) -> String {
     match episode.end {
@@ -40,7 +38,7 @@ pub(super) fn more(all: usize, shown: usize) -> Option<String> {
 }
 
 /// The class and the words of a device's badge, and its worst episode.
-fn headline(track: &Track, zone: &TimeZone) -> (&'static str, String, String) {
+pub(super) fn headline(track: &Track, zone: &TimeZone) -> (&'static str, String, String) {
     let conditions = || track.story.of(Kind::Condition);
     let alarms = || conditions().filter(|it| it.alarm.is_some());
     let (class, mark, noun, episodes): (_, _, _, Vec<&Episode>) = match () {
@@ -57,7 +55,7 @@ fn headline(track: &Track, zone: &TimeZone) -> (&'static str, String, String) {
     }
 }
 
-fn extent(track: &Track, zone: &TimeZone) -> String {
+pub(super) fn extent(track: &Track, zone: &TimeZone) -> String {
     let samples = count(track.samples as usize, "sample");
     format!(
         "{samples} from {} to {}, {} scored",
@@ -106,7 +104,7 @@ pub(super) fn figures(backtest: &Backtest) -> Vec<(&'static str, String)> {
     figures
 }
 
-fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
+pub(super) fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
     match backtest.episodes().min_by_key(|(_, episode)| episode.start) {
         None if backtest.tracks.iter().all(|track| track.scored == 0) => {
             "No sample could be scored, so this says nothing about the machine.".into()
@@ -128,7 +126,7 @@ fn verdict(backtest: &Backtest, zone: &TimeZone) -> String {
 }
 
 /// Alarms come before warnings, and those before faults of the data.
-fn worst_first(backtest: &Backtest) -> Vec<&Track> {
+pub(super) fn worst_first(backtest: &Backtest) -> Vec<&Track> {
     let mut tracks: Vec<&Track> = backtest.tracks.iter().collect();
     tracks.sort_by_cached_key(|Track { story, flagged, device, .. }| {
         let has_alarm = story.episodes.iter().any(|episode| episode.alarm.is_some());
@@ -176,42 +174,4 @@ pub fn backtest_text(backtest: &Backtest, zone: &TimeZone) -> String {
     lines.extend(figures(backtest).into_iter().map(|(name, value)| format!("{name:30} {value}")));
     lines.push(format!("\nTimes are in {}.", zone_name(zone)));
     crate::names::text(&lines)
-}
-
-#[derive(Template)]
-#[template(path = "backtest.html")]
-struct Page<'a> {
-    name: &'a str,
-    backtest: &'a Backtest,
-    comparison: Option<&'a Comparison>,
-    tracks: Vec<&'a Track>,
-    zone: &'a TimeZone,
-    data: String,
-}
-
-#[derive(Serialize)]
-struct TrackData<'a> {
-    story: &'a Story,
-    trend: Option<Trend>,
-    shapes: &'a BTreeMap<String, Vec<Shape>>,
-    faults: &'a [[Time; 2]],
-    period: f64,
-}
-
-pub fn backtest_page(
-    name: &str,
-    (backtest, comparison): (&Backtest, Option<&Comparison>),
-    zone: &TimeZone,
-) -> askama::Result<String> {
-    let tracks = worst_first(backtest);
-    let drawn =
-        tracks.iter().take(DEVICES_SHOWN).map(|Track { story, drawing, faults, .. }| {
-            let stages = story.episodes.iter().flat_map(|episode| &episode.stages);
-            let blamed =
-                stages.flat_map(|it| it.contributors.iter().take(3).filter(|it| it.share > 0.1));
-            let trend = drawing.trend(&blamed.map(|it| it.channel.as_str()).collect::<Vec<_>>());
-            TrackData { story, trend, shapes: &drawing.shapes, faults, period: drawing.period() }
-        });
-    let data = embedded(&drawn.collect::<Vec<_>>())?;
-    Page { name, backtest, comparison, tracks, zone, data }.render()
 }

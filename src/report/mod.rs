@@ -2,11 +2,13 @@
 
 pub mod assets;
 mod backtest;
+mod backtest_page;
 mod comparison;
 mod overview;
 mod training;
 
-pub use backtest::{backtest_page, backtest_text};
+pub use backtest::backtest_text;
+pub use backtest_page::backtest_page;
 pub use comparison::Comparison;
 pub use overview::Overview;
 pub use training::{loadings_csv, training_page};

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    align::Timing,
     features::{
         Cycle, Velocity, Waveform,
         rotor::{Bearing, Rotor, Speed},
         spectrum::SpectrumSettings,
     },
+    frame::Timing,
     operation::RunCondition,
 };
 use crate::time::{Length, Micros};

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::{
-    align::{Cell, Timing},
     channel::{Channel, ChannelKind},
     choices::{Heard, RowChoices},
     features::{Analyser, Waveform},
+    frame::{Cell, Timing},
     series::timing_of_cells,
     stream::{Block, Motion, Stream},
 };

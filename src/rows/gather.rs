@@ -1,8 +1,8 @@
 //! Picks a row's inputs out of one message, and turns its waveforms into features.
 
 use super::{
-    align::Cell,
     features::Analyser,
+    frame::Cell,
     inputs::{Input, Inputs},
     operation::mode_code,
     stream::{Block, Motion, Stream},

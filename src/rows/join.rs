@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::align::{Cell, Timing};
+use super::frame::{Cell, Timing};
 use crate::time::{Micros, Time};
 
 /// A channel that has let this many periods pass reports slowly, or on change: nobody waits for it.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    align::{Frame, Timing},
     channel::Channel,
     features::Waveform,
+    frame::{Frame, Timing},
     operation::mode_code,
     series::Series,
 };

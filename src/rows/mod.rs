@@ -7,6 +7,7 @@ mod clock;
 pub mod discovery;
 pub mod error_code;
 pub mod features;
+pub mod frame;
 pub mod gather;
 pub mod inputs;
 mod join;

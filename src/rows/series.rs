@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{
-    align::{Aligner, Cell, Frame, GAP_PERIODS, Timing, moments},
+    align::{Aligner, moments},
     channel::{Channel, ChannelKind},
     features::Waveform,
+    frame::{Cell, Frame, GAP_PERIODS, Timing},
     operation::mode_code,
 };
 use crate::{

@@ -16,9 +16,9 @@ use crate::{
     limits,
     names::{count, find_name, list},
     rows::{
-        align::Timing,
         choices::WaveChoices,
         error_code::{ErrorCode, Mask},
+        frame::Timing,
         operation::{Operation, Phase},
         series::Series,
     },

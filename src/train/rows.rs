@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::{
     model::Model,
     rows::{
-        align::{Timing, has_missing},
+        frame::{Timing, has_missing},
         operation::{Gate, Operation, Phase},
         series::Series,
     },

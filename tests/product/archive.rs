@@ -7,8 +7,8 @@ use offkilter::{
     engine::Kept,
     names::stable_hash,
     rows::{
-        align::{Frame, Timing},
         channel::{Channel, ChannelKind},
+        frame::{Frame, Timing},
         kept::{RowFormat, Tier},
     },
     time::{DAY, SECOND, Time},

@@ -1,9 +1,6 @@
 //! Imports run one way.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 const PURE: [&str; 19] = [
     "accept",
@@ -43,7 +40,7 @@ const NETWORK_AND_CLOCK: [&str; 9] = [
 const FILES: [&str; 10] =
     ["fs", "io", "net", "env", "process", "rusqlite", "tracing", "println", "eprintln", "system("];
 
-fn sources(path: &Path) -> Vec<PathBuf> {
+pub fn sources(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
         Err(_) => Some(path.to_path_buf())
@@ -132,64 +129,4 @@ fn the_check_sees_io_however_it_is_written() {
         offences("// std::fs\nfn f(net: f64) -> f64 { ratio::of(net) }", &forbidden),
         [""; 0]
     );
-}
-
-/// The top modules that each one imports.
-fn imports() -> BTreeMap<String, BTreeSet<&'static str>> {
-    let (root, all) = (
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
-        [&PURE[..], &ADAPTERS, &DRIVERS].concat(),
-    );
-    let of_module = |module: &&str| {
-        let files =
-            [root.join(module), root.join(format!("{module}.rs"))].map(|it| sources(&it)).concat();
-        let code = files
-            .iter()
-            .filter(|path| !path.ends_with("tests.rs"))
-            .flat_map(std::fs::read_to_string);
-        let heads: BTreeSet<String> = code.flat_map(|code| crate_heads(&code)).collect();
-        (
-            module.to_string(),
-            all.iter().copied().filter(|it| it != module && heads.contains(*it)).collect(),
-        )
-    };
-    all.iter().map(of_module).collect()
-}
-
-/// The first name of each path that begins at `crate`, outside tests.
-fn crate_heads(source: &str) -> Vec<String> {
-    let head = |path: &str| {
-        path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().map(String::from)
-    };
-    let mut heads = Vec::new();
-    for rest in source.split("#[cfg(test)]").next().unwrap().split("crate::").skip(1) {
-        heads.extend(head(rest));
-        let mut depth = 0;
-        for (at, mark) in rest.char_indices() {
-            depth += i32::from(mark == '{') - i32::from(mark == '}');
-            match (depth, mark) {
-                (0, _) => break,
-                (1, '{' | ',') => heads.extend(head(&rest[at + 1..])),
-                _ => {}
-            }
-        }
-    }
-    heads
-}
-
-/// What is left once every module that imports none of the rest is taken away.
-fn in_rings(mut imports: BTreeMap<String, BTreeSet<&str>>) -> BTreeMap<String, BTreeSet<&str>> {
-    while let Some(leaf) = imports.iter().find(|(_, uses)| uses.is_empty()).map(|it| it.0.clone()) {
-        imports.remove(&leaf);
-        imports.values_mut().for_each(|uses| _ = uses.remove(leaf.as_str()));
-    }
-    imports
-}
-
-#[test]
-fn no_modules_import_each_other_in_a_ring() {
-    let mut imports = imports();
-    assert_eq!(in_rings(imports.clone()), BTreeMap::new());
-    imports.get_mut("time").unwrap().insert("engine");
-    assert!(in_rings(imports).contains_key("time"));
 }

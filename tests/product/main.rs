@@ -23,6 +23,7 @@ mod payloads;
 mod repeats;
 mod replays;
 mod rig;
+mod rings;
 mod rules;
 mod scenarios;
 mod silence;

@@ -21,9 +21,10 @@ use crate::{
     alarm::Kind,
     config::{Endpoint, Setup},
     decode::sparkplug::{
-        Address, NAMESPACE,
+        Address,
         payload::{BIRTH_SEQUENCE, Metric, MetricValue, Payload, REBIRTH, datatype},
     },
+    decode::topic::SPARKPLUG,
     names::tag_name,
     store::Store,
 };
@@ -123,7 +124,7 @@ impl EdgeNode {
                 .sparkplug
                 .primary_host
                 .as_ref()
-                .map(|host| format!("{NAMESPACE}/STATE/{host}")),
+                .map(|host| format!("{SPARKPLUG}/STATE/{host}")),
             host_seen: 0,
             requests,
             client: None,

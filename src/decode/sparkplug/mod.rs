@@ -5,9 +5,7 @@ mod session;
 
 pub(super) use session::Session;
 
-use super::topic::Pattern;
-
-pub const NAMESPACE: &str = "spBv1.0";
+use super::topic::{Pattern, SPARKPLUG};
 
 /// The levels of a Sparkplug topic.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +18,7 @@ pub struct Address<'a> {
 
 impl<'a> Address<'a> {
     pub fn parse(topic: &'a str) -> Option<Self> {
-        let mut levels = topic.strip_prefix(NAMESPACE)?.strip_prefix('/')?.split('/');
+        let mut levels = topic.strip_prefix(SPARKPLUG)?.strip_prefix('/')?.split('/');
         let address = Self {
             group: levels.next()?,
             kind: levels.next()?,
@@ -32,7 +30,7 @@ impl<'a> Address<'a> {
 
     pub fn topic(&self) -> String {
         let device = self.device.map(|device| format!("/{device}")).unwrap_or_default();
-        format!("{NAMESPACE}/{}/{}/{}{device}", self.group, self.kind, self.node)
+        format!("{SPARKPLUG}/{}/{}/{}{device}", self.group, self.kind, self.node)
     }
 
     /// Whether `pattern` takes in this node or any of its devices.

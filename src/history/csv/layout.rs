@@ -212,7 +212,7 @@ impl Layout {
         let others: String =
             others.filter_map(|(what, it)| Some(format!(", {what} in {}", name(it?)))).collect();
         let time = self.time.map(|time| {
-            format!("; {} has {}", name(time.columns()[0]), time.describe(self, options))
+            format!("; {} has {}", name(time.columns()[0]), time.describe(&self.names, options))
         });
         format!("Read as {shape}{others}{}.", time.unwrap_or_default())
     }

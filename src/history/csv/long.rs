@@ -6,7 +6,7 @@ use super::{
     body::Body,
     header::bare,
     layout::Layout,
-    shape::{blank, channel},
+    part::{blank, channel},
 };
 use crate::decode::spelled::{factor, unit_of};
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     fit::MAX_CHANNELS,
     history::{Options, Part},
     names::count,
-    rows::align::Cell,
+    rows::frame::Cell,
     time::Time,
 };
 

@@ -2,11 +2,13 @@
 
 mod blocks;
 mod body;
+mod calendar;
 mod declared;
 mod head;
 mod header;
 mod layout;
 mod long;
+mod part;
 mod shape;
 mod times;
 
@@ -33,7 +35,7 @@ pub(super) fn read(
     blocks.skip(layout.body_start);
     let mut body = body::read(blocks, &layout, progress)?;
     body.account(notes)?;
-    let times = times::resolve(&mut body, &layout, options)?;
+    let times = calendar::resolve(&mut body, &layout, options)?;
     if layout.time.is_none() {
         notes.push("No column holds times, so the rows are counted. If one does, name it with --time-column.".into());
     }

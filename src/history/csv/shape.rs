@@ -6,30 +6,15 @@ use super::{
     body::{Body, EMPTY},
     header::bare,
     layout::{Layout, NARROW},
+    part::{blank, channel},
 };
 use crate::{
     history::{Options, Part},
-    limits,
     maths::quantile::median,
     names::list,
-    rows::channel::{Channel, ChannelKind},
-    rows::{
-        align::Cell,
-        series::{Series, timing_of_rows},
-    },
+    rows::{frame::Cell, series::timing_of_rows},
     time::Time,
 };
-
-pub fn channel(name: &str, options: &Options) -> Result<Channel, String> {
-    if name.len() > limits::NAME_BYTES {
-        return Err(format!(
-            "the name {} is longer than {} bytes",
-            crate::names::excerpt(name),
-            limits::NAME_BYTES
-        ));
-    }
-    Ok(Channel { name: options.renamed(name).into(), kind: ChannelKind::Process })
-}
 
 fn is_empty(value: f64) -> bool {
     value.to_bits() == EMPTY.to_bits()
@@ -48,15 +33,6 @@ pub fn parts(
     };
     parts.iter_mut().for_each(|part| part.series.other_columns.clone_from(&layout.names));
     Ok(parts)
-}
-
-pub fn blank(body: &Body, device: u32) -> Part {
-    let series = Series {
-        device: body.words[device as usize].clone(),
-        mode_names: body.mode_names.clone(),
-        ..Series::default()
-    };
-    Part { series, ..Part::default() }
 }
 
 fn wide(

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::{
-    rows::align::{Cell, Frame, Timing},
+    rows::frame::{Cell, Frame, Timing},
     time::{MINUTE, Micros, Time},
 };
 

@@ -7,7 +7,7 @@ use offkilter::{
     config,
     decode::Message,
     engine::{Engine, Loss, Output, Plan, Remembered, Sample},
-    rows::align::Frame,
+    rows::frame::Frame,
     time::{Now, SECOND, Time},
 };
 
