@@ -62,8 +62,13 @@ fn watch_for_a_month(kind: Kind, seed: u64, width: usize) -> Outcome<[u32; 2]> {
     let mut devices = Vec::new();
     for rows in TRAINING_ROWS {
         let values = &history[history.len() - rows * width..];
-        let data = TrainingData { channels: &channels, values, starts: &[], period_seconds: 1.0 };
-        let model = Arc::new(fit(&data, &FitOptions::default())?);
+        let data = TrainingData {
+            channels: &channels,
+            values: values.into(),
+            starts: &[],
+            period_seconds: 1.0,
+        };
+        let model = Arc::new(fit(data, &FitOptions::default())?);
         let detector = Detector::new(model, &Settings::default())?;
         devices.push((Tracker::new(&detector), detector));
     }

@@ -50,7 +50,7 @@ pub(crate) struct State {
     pub sizes: Vec<Sizes>,
     /// The smoothed errors that the gauges read.
     moves: Vec<f32>,
-    /// For how many rows each chart has been over its limit.
+    /// For how many rows each chart has been over its limit. It is empty while all are normal.
     runs: Vec<u32>,
 }
 
@@ -60,7 +60,6 @@ impl State {
         prefetch(&self.values);
         prefetch(&self.sizes);
         prefetch(&self.moves);
-        prefetch(&self.runs);
     }
 }
 
@@ -159,7 +158,7 @@ impl Board {
             values: self.start.clone(),
             sizes: vec![Sizes::default(); groups],
             moves: vec![0.0; if self.gauges.0.is_empty() { 0 } else { groups * LANES }],
-            runs: vec![0; self.lines.len()],
+            runs: Vec::new(),
         }
     }
 
@@ -218,7 +217,7 @@ impl Board {
         if uncapped.simd_gt(NORMAL_RATIO).any_true() {
             self.review(simd, row, joint_cap, state, ratios);
         } else {
-            state.runs.fill(0);
+            state.runs.clear();
         }
     }
 
@@ -233,6 +232,7 @@ impl Board {
         ratios: &mut Ratios,
     ) {
         let Ratios { statistics, joints, caps, shares, is_calm, severity, .. } = ratios;
+        state.runs.resize(self.lines.len(), 0);
         for ((line, run), &joint) in self.lines.iter().zip(&mut state.runs).zip(&*joints) {
             let (traits, mut uncapped, mut capped) = (line.traits, simd.all(joint), simd.all(0.0));
             shares.clear();

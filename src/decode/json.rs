@@ -8,7 +8,7 @@ use super::{
     scalar::leading_number,
     tree::{NodeKind, Tree},
 };
-use crate::{limits, names::is_same};
+use crate::limits;
 
 /// Parses `text` into `tree`, whose spans then point into `batch`.
 pub fn parse(text: &str, batch: &mut Batch, tree: &mut Tree) -> Result<(), String> {
@@ -34,21 +34,16 @@ impl<'a> Parser<'a> {
         Self { bytes: text.as_bytes(), at: 0, base: batch.keep(text).range().start, batch }
     }
 
-    /// Passes over exactly this text, if it comes next.
-    #[inline(always)]
-    pub fn pass(&mut self, text: &[u8]) -> bool {
-        let next = self.bytes.get(self.at..self.at + text.len());
-        self.at += text.len();
-        next.is_some_and(|next| is_same(next, text))
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.at == self.bytes.len()
+    /// The leaf at a place in the text, and where it ends.
+    #[inline(never)]
+    pub fn leaf_at(&mut self, place: usize) -> Option<(Value, usize)> {
+        self.at = place;
+        Some((self.leaf().ok()?, self.at))
     }
 
     /// The number or string that starts here.
     #[inline(always)]
-    pub fn leaf(&mut self) -> Result<Value, String> {
+    fn leaf(&mut self) -> Result<Value, String> {
         match self.bytes.get(self.at) {
             Some(b'"') => self.string().map(Value::Text),
             _ => self.number().map(Value::Number).ok_or_else(|| self.expected("a value")),

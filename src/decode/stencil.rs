@@ -6,10 +6,11 @@ use std::ops::Range;
 use super::{
     batch::{Batch, Reading, Span, Value},
     json::Parser,
+    scalar::leading_number,
     times::Times,
     tree::{NodeKind, Tree, Use},
 };
-use crate::time::Time;
+use crate::{names::is_same, time::Time};
 
 /// A new stencil is cut from one in so many of the messages that do not fit.
 const CUT_EVERY: u32 = 64;
@@ -49,7 +50,7 @@ impl Stencil {
         let (earlier, name) = (self.text.len(), batch.text.len());
         batch.text.insert_str(0, &self.text);
         batch.readings.extend_from_slice(&self.readings);
-        if self.read_blanks(Parser::new(payload, batch), times).is_none() {
+        if self.read_blanks(payload, times, batch).is_none() {
             batch.text.truncate(earlier + name);
             batch.text.drain(..earlier);
             batch.readings.clear();
@@ -65,19 +66,33 @@ impl Stencil {
         true
     }
 
-    fn read_blanks(&mut self, mut parser: Parser<'_>, mut times: Times<'_>) -> Option<()> {
-        let text = self.text.as_bytes();
+    fn read_blanks(
+        &mut self,
+        payload: &str,
+        mut times: Times<'_>,
+        batch: &mut Batch,
+    ) -> Option<()> {
+        let (text, mut rest) = (self.text.as_bytes(), payload.as_bytes());
+        let mut parser = Parser::new(payload, batch);
         self.times.clear();
         for Blank { before, used_as } in &self.blanks {
-            parser.pass(&text[before.range()]).then_some(())?;
-            let leaf = parser.leaf().ok()?;
+            let (between, blank) = rest.split_at_checked(before.len())?;
+            is_same(between, &text[before.range()]).then_some(())?;
+            let leaf;
+            (leaf, rest) = match leading_number(blank) {
+                Some((number, length)) => (Value::Number(number), &blank[length..]),
+                None => {
+                    let (leaf, end) = parser.leaf_at(payload.len() - blank.len())?;
+                    (leaf, &payload.as_bytes()[end..])
+                }
+            };
             match *used_as {
                 Use::Value(reading) => parser.batch.readings[reading as usize].value = leaf,
                 Use::Time => self.times.push(times.read(leaf, parser.batch).ok()??),
                 Use::Unread | Use::Deciding => {}
             }
         }
-        (parser.pass(&text[self.ending.range()]) && parser.is_at_end()).then_some(())
+        (*rest == text[self.ending.range()]).then_some(())
     }
 
     /// Takes note of a message that was read in full. `payload` is where the batch has it.

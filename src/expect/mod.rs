@@ -71,6 +71,7 @@ pub(crate) struct Buffers {
 /// Turns one device's samples into rows. Calibration and watching both use it.
 pub(crate) struct Follower {
     window: LagWindow,
+    /// For each channel that wanders.
     baselines: Box<[f32]>,
     /// For each channel, a bit for each sample in the window that was estimated, the newest lowest.
     /// It is empty while none was.
@@ -95,7 +96,11 @@ impl Follower {
         let width = expectation.channels.len();
         Self {
             window: LagWindow::new(width, expectation.projection.lags()),
-            baselines: vec![f32::NAN; width].into(),
+            baselines: expectation
+                .channels
+                .iter()
+                .flat_map(|it| it.slew.and(Some(f32::NAN)))
+                .collect(),
             estimated: Vec::new(),
             echo: (0.0, 0),
             witnesses: Witnesses::default(),
@@ -158,8 +163,8 @@ impl Follower {
         let Row { levels, known, signals, reach, .. } = row;
         signals.copy_from_slice(levels);
         let skipped = std::mem::take(&mut self.skipped);
-        for &at in &panel.wandering {
-            let (level, baseline) = (levels.as_flattened()[at], &mut self.baselines[at]);
+        for (&at, baseline) in panel.wandering.iter().zip(&mut self.baselines) {
+            let level = levels.as_flattened()[at];
             if skipped > 0.0 {
                 let most = skipped * channels[at].slew.unwrap_or(0.0);
                 *baseline += (level - *baseline).max(-most).min(most) * f32::from(!level.is_nan());

@@ -32,6 +32,7 @@ use crate::maths::lanes::dot;
 use crate::maths::runs::{Runs, count, split, without};
 use crate::model::{Diagnostics, Model};
 use mixture::Mixture;
+use moments::Moments;
 use outliers::Outliers;
 use pca::Pca;
 use prepare::Prepared;
@@ -39,10 +40,10 @@ use prepare::Prepared;
 const FEWEST_ROWS: usize = 30;
 
 /// Fits a model. The same input gives the same model.
-pub fn fit(data: &TrainingData, options: &FitOptions) -> Result<Model, FitError> {
-    check(data, if let Lags::Count(lags) = options.lags { lags } else { 0 })?;
+pub fn fit(data: TrainingData, options: &FitOptions) -> Result<Model, FitError> {
+    check(&data, if let Lags::Count(lags) = options.lags { lags } else { 0 })?;
     let mut diagnostics = Diagnostics::default();
-    let prepared = Prepared::new(data, options, &mut diagnostics)?;
+    let prepared = Prepared::new(&data, options, &mut diagnostics)?;
     let lags = match options.lags {
         Lags::Count(lags) => lags,
         Lags::Auto => {
@@ -53,11 +54,11 @@ pub fn fit(data: &TrainingData, options: &FitOptions) -> Result<Model, FitError>
     };
 
     let mut runs = prepared.rows(lags, &mut diagnostics.notes);
-    let mut fitted = Fitted::new(&prepared, &runs, lags, options)?;
+    let mut fitted = Fitted::new(&prepared, &runs, lags, options, data.values)?;
     let outliers = fitted.outliers(&prepared, &runs, options, &mut diagnostics.notes);
     if options.drop_outliers && !outliers.all.is_empty() {
         runs = without(&runs, &outliers.all);
-        fitted = Fitted::new(&prepared, &runs, lags, options)?;
+        fitted = Fitted::new(&prepared, &runs, lags, options, ())?;
     }
 
     let Fitted { pca, expectation, limits, unseen } = fitted;
@@ -91,19 +92,25 @@ struct Fitted {
 }
 
 impl Fitted {
+    /// `spent` is freed when a core is idle, and before the memory peaks.
     fn new(
         prepared: &Prepared,
         runs: &Runs,
         lags: usize,
         options: &FitOptions,
+        spent: impl Send,
     ) -> Result<Self, FitError> {
         if count(runs) < FEWEST_ROWS {
             return Err(FitError::TooFewRows { rows: count(runs), needed: FEWEST_ROWS });
         }
         let (folds, Prepared { levels, models, .. }) = (split(runs, FOLDS), prepared);
+        let moments = Moments::of_each(prepared.signals(), &folds, lags);
         let (pca, mixture) = rayon::join(
-            || Pca::fit(prepared.signals(), models, &folds, lags, options),
-            || Mixture::fit(levels, models, runs, options),
+            || Pca::fit(moments, models, options),
+            || {
+                drop(spent);
+                Mixture::fit(levels, models, runs, options)
+            },
         );
         let (pca, mixture) = (pca?, mixture.ok_or(FitError::Numerical)?);
         // The first is of all the rows, and each further one lacks a fold.

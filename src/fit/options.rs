@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::expect::MAX_LAGS;
@@ -12,11 +14,11 @@ pub const MAX_CHANNELS: usize = 2048;
 pub const MAX_COLUMNS: usize = 4096;
 
 /// Samples of a healthy machine, in time order.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TrainingData<'a> {
     pub channels: &'a [Channel],
-    /// Row-major; NaN is missing.
-    pub values: &'a [f64],
+    /// Row-major; NaN is missing. If they are owned, fitting frees them early.
+    pub values: Cow<'a, [f64]>,
     /// The rows that follow a gap: ascending, without 0.
     pub starts: &'a [usize],
     pub period_seconds: f64,

@@ -12,8 +12,6 @@ use crate::expect::factors::Factors;
 use crate::expect::projection::Projection;
 use crate::maths::eigen::{Eigen, inverse, leading_rows_of_inverse};
 use crate::maths::matrix::Matrix;
-use crate::maths::runs::Runs;
-use crate::maths::table::Table;
 
 /// No component is trusted to be quieter than this: it is near the rounding of the sums.
 const LEAST_VARIANCE: f64 = 1e-5;
@@ -38,15 +36,13 @@ struct Refit {
 }
 
 impl Pca {
+    /// `parts` are the moments of each fold.
     pub fn fit(
-        signals: &Table,
+        mut parts: Vec<Moments>,
         channels: &[ChannelModel],
-        folds: &[Runs],
-        lags: usize,
         options: &FitOptions,
     ) -> Result<Self, FitError> {
-        let width = signals.width;
-        let mut parts = Moments::of_each(signals, folds, lags);
+        let width = channels.len();
         let mut whole =
             parts[1..].iter().fold(parts[0].clone(), |sum, part| sum.combined(1.0, part));
         let correlation = whole.covariance(&whole.means()[..width], &whole.scales()[..width]);

@@ -9,8 +9,10 @@ const MOST_BYTES: usize = 1536;
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T]) {
     let (start, bytes) = (items.as_ptr().cast::<u8>(), size_of_val(items).min(MOST_BYTES));
-    let lines = (start.addr() % LINE_BYTES + bytes).div_ceil(LINE_BYTES);
-    for line in 0..lines {
-        branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE_BYTES));
+    let end = start.wrapping_add(bytes);
+    let mut line = if bytes == 0 { end } else { start.map_addr(|at| at - at % LINE_BYTES) };
+    while line < end {
+        branches::prefetch_read_data::<_, 0>(line);
+        line = line.wrapping_add(LINE_BYTES);
     }
 }

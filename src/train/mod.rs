@@ -5,7 +5,7 @@ pub(crate) mod rows;
 mod stops;
 mod waveforms;
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 pub use options::TrainOptions;
 
@@ -108,6 +108,9 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         notes.extend(stops::propose(&history, &operation, options.lags));
     }
     series.retain_channels(|column| !ignored.contains(&column));
+    let holes = History { series: &series, firsts: &firsts, timing }.holes();
+    // From here on the fit has the values, so that it can free them.
+    let mut values = std::mem::take(&mut series.values);
     let history = History { series: &series, firsts: &firsts, timing };
 
     let idle = phases.iter().filter(|phase| !matches!(phase, Phase::Running(_))).count();
@@ -124,9 +127,16 @@ pub fn train(histories: Vec<Series>, timing: Timing, recipe: &Recipe) -> Result<
         });
         let rows: Vec<usize> =
             (0..phases.len()).filter(|&row| phases[row] == Phase::Running(mode)).collect();
-        match (fit(&history, &rows, &options), &mode_name) {
+        let own = match rows.len() == phases.len() {
+            true => std::mem::take(&mut values),
+            false => {
+                let width = series.channels.len();
+                rows.iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
+            }
+        };
+        match (fit(&history, (&rows, own), &options), &mode_name) {
             (Ok(variant), _) => {
-                scored += history.scored(&rows, &variant.model);
+                scored += history.scored(&rows, &holes, &variant.model);
                 variants.push(Variant { mode, mode_name, ..variant });
             }
             (Err(why), Some(name)) => failures.push(format!("Mode {name} has no model: {why}")),
@@ -235,21 +245,21 @@ fn counts_rows(series: &Series, column: usize) -> bool {
             .all(|row| series.row(row)[column] - series.row(row - 1)[column] == 1.0)
 }
 
-fn fit(history: &History<'_>, rows: &[usize], options: &FitOptions) -> Result<Variant, String> {
+fn fit(
+    history: &History<'_>,
+    (rows, values): (&[usize], Vec<f64>),
+    options: &FitOptions,
+) -> Result<Variant, String> {
     let History { series, timing, .. } = history;
-    let values: Cow<'_, [f64]> = match rows.len() == series.times.len() {
-        true => series.values.as_slice().into(),
-        false => rows.iter().flat_map(|&row| series.row(row)).copied().collect(),
-    };
     let time = |index: usize| series.times[rows[index.min(rows.len() - 1)]];
     let starts = history.starts(rows);
     let data = TrainingData {
         channels: &series.channels,
-        values: &values,
+        values: values.into(),
         starts: &starts,
         period_seconds: timing.period.0 as f64 / 1e6,
     };
-    let model = fit::fit(&data, options).map_err(|error| error.to_string())?;
+    let model = fit::fit(data, options).map_err(|error| error.to_string())?;
     let diagnostics = model.diagnostics();
     Ok(Variant {
         mode: 0.0,

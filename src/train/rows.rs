@@ -1,5 +1,7 @@
 //! Which rows of a history a daemon would see as running, and which it would score.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
 use crate::{
@@ -10,6 +12,8 @@ use crate::{
         series::Series,
     },
 };
+
+type Holes = BTreeMap<usize, Box<[bool]>>;
 
 pub struct History<'a> {
     pub series: &'a Series,
@@ -54,15 +58,22 @@ impl History<'_> {
             .flat_map(move |at| rows[bounds[at - 1]..bounds[at]].iter().skip(lags).copied())
     }
 
+    /// Each row that lacks values, and which it lacks.
+    pub fn holes(&self) -> Holes {
+        let rows = self.series.values.par_chunks(self.series.channels.len().max(1)).enumerate();
+        let lacking = |values: &[f64]| values.iter().map(|value| value.is_nan()).collect();
+        rows.filter(|(_, values)| has_missing(values)).map(|(row, it)| (row, lacking(it))).collect()
+    }
+
     /// How many of these rows a model would score.
-    pub fn scored(&self, rows: &[usize], model: &Model) -> usize {
+    pub fn scored(&self, rows: &[usize], holes: &Holes, model: &Model) -> usize {
         let channels = model.channels().iter();
         let columns: Vec<usize> = channels.filter_map(|it| self.series.column(&it.name)).collect();
-        let has_enough = |&row: &usize| {
-            let values = self.series.row(row);
-            !has_missing(values)
-                || !model.expectation.lacks_most(|channel| values[columns[channel]].is_nan())
+        let has_enough = |row: &usize| {
+            holes
+                .get(row)
+                .is_none_or(|lacks| !model.expectation.lacks_most(|at| lacks[columns[at]]))
         };
-        Vec::from_iter(self.lagged(rows, model.lags())).into_par_iter().filter(has_enough).count()
+        self.lagged(rows, model.lags()).filter(has_enough).count()
     }
 }

@@ -40,10 +40,14 @@ fn fan(seed: u64, days: usize) -> Rows {
 
 fn train_slowly(rows: &[Vec<f64>], context: &[usize]) -> Arc<Model> {
     let (channels, values) = (process_channels(rows[0].len()), rows.concat());
-    let data =
-        TrainingData { channels: &channels, values: &values, starts: &[], period_seconds: 600.0 };
+    let data = TrainingData {
+        channels: &channels,
+        values: values.into(),
+        starts: &[],
+        period_seconds: 600.0,
+    };
     let context = context.iter().map(|&at| channels[at].name.clone()).collect();
-    Arc::new(fit(&data, &FitOptions { context, ..FitOptions::default() }).unwrap())
+    Arc::new(fit(data, &FitOptions { context, ..FitOptions::default() }).unwrap())
 }
 
 #[test]

@@ -71,7 +71,10 @@ pub fn fit_channels(
     starts: &[usize],
     options: &FitOptions,
 ) -> Result<Model, FitError> {
-    fit(&TrainingData { channels, values: &rows.concat(), starts, period_seconds: 1.0 }, options)
+    fit(
+        TrainingData { channels, values: rows.concat().into(), starts, period_seconds: 1.0 },
+        options,
+    )
 }
 
 pub fn process_channels(width: usize) -> Vec<Channel> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::head::{Head, Row};
 use crate::decode::spelled::is_number;
 use crate::names::list;
@@ -78,6 +80,7 @@ pub fn table(head: &Head, header_line: Option<usize>) -> Result<Table<'_>, Strin
     let width = *widths.get(widths.len() / 2).ok_or("it holds no numbers")?;
     let stamped = (0..width).find(|&column| later.mostly(column, is_stamp));
     let counted: Vec<usize> = (0..width)
+        .into_par_iter()
         .filter(|&column| later.rows.iter().all(|row| is_number(row.cell(column))))
         .collect();
     let unused: Vec<usize> =

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::{
     head::{Head, Row},
     header::{Table, bare, table},
@@ -179,7 +181,7 @@ impl Layout {
             separator: head.separator,
             body_start: table.rows[0].start,
             own_times: values.iter().filter(|_| is_apart).filter_map(own_time).collect(),
-            values: values.iter().zip(decimals).map(column).collect(),
+            values: values.par_iter().zip(decimals).map(column).collect(),
             quality: tag
                 .and(table.headed(QUALITY_HEADERS).or(texts.iter().copied().find(is_quality))),
             unit: tag
@@ -261,26 +263,24 @@ fn decimals(
 ) -> Result<Vec<Option<Decimal>>, String> {
     let spelled = |column: usize| table.column(column).filter_map(Spelled::split);
     let proven: Vec<Option<Decimal>> = columns
-        .iter()
+        .par_iter()
         .map(|&column| {
             options.table.decimal.or_else(|| spelled(column).find_map(|cell| cell.proves()))
         })
         .collect();
     let of_file = proven.iter().flatten().next().copied();
-    if of_file.is_none() && separator != b';' {
-        for &column in columns {
-            if let Some(cell) = table
-                .column(column)
-                .find(|cell| Spelled::split(cell).is_some_and(|cell| cell.hinges_on_comma()))
-            {
-                return Err(format!(
-                    "column {} ({}): the comma in {} could mark decimals or thousands; give --decimal comma or --decimal point",
-                    column + 1,
-                    table.names[column],
-                    excerpt(cell)
-                ));
-            }
-        }
+    let hinges = |cell: &&str| Spelled::split(cell).is_some_and(|cell| cell.hinges_on_comma());
+    let unclear = |&column: &usize| Some((column, table.column(column).find(hinges)?));
+    if of_file.is_none()
+        && separator != b';'
+        && let Some((column, cell)) = columns.par_iter().find_map_first(unclear)
+    {
+        return Err(format!(
+            "column {} ({}): the comma in {} could mark decimals or thousands; give --decimal comma or --decimal point",
+            column + 1,
+            table.names[column],
+            excerpt(cell)
+        ));
     }
     Ok(proven.into_iter().map(|own| own.or(of_file)).collect())
 }
