@@ -187,14 +187,11 @@ impl Board {
     #[inline(always)]
     pub fn update(&self, simd: impl Simd, row: &Row, state: &mut State, ratios: &mut Ratios) {
         let joint_cap = self.cap(simd, row, state, ratios);
-        let (groups, mut highest_joint) = (self.smallest.len(), 0.0);
-        let outputs = ratios.statistics.chunks_exact_mut(groups).zip(&mut ratios.joints);
-        for (line, (statistics, joint)) in self.lines.iter().zip(outputs) {
-            let values = &mut state.values[line.state.clone()];
-            *joint =
-                (line.chart.update(simd, row, values, statistics) - line.joint.0) * line.joint.1;
-            highest_joint = larger(*joint, highest_joint);
-        }
+        // Compiled apart for one group of lanes, the charts' loops cost nothing.
+        let highest_joint = match self.smallest.len() {
+            1 => self.update_charts(simd, (row, 1), state, ratios),
+            groups => self.update_charts(simd, (row, groups), state, ratios),
+        };
         let (mut uncapped, mut capped) = (simd.all(highest_joint), simd.all(0.0));
         for (group, marks) in self.marks.iter().enumerate() {
             let (caps, mut levels, mut others) =
@@ -219,6 +216,26 @@ impl Board {
         } else {
             state.runs.clear();
         }
+    }
+
+    /// Gives the highest of their joint ratios.
+    #[inline(always)]
+    fn update_charts(
+        &self,
+        simd: impl Simd,
+        (row, groups): (&Row, usize),
+        state: &mut State,
+        ratios: &mut Ratios,
+    ) -> f32 {
+        let mut highest_joint = 0.0;
+        let outputs = ratios.statistics.chunks_exact_mut(groups).zip(&mut ratios.joints);
+        for (line, (statistics, joint)) in self.lines.iter().zip(outputs) {
+            let values = &mut state.values[line.state.clone()];
+            *joint =
+                (line.chart.update(simd, row, values, statistics) - line.joint.0) * line.joint.1;
+            highest_joint = larger(*joint, highest_joint);
+        }
+        highest_joint
     }
 
     /// Goes through the charts one by one, when any is not normal.

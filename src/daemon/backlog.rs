@@ -5,11 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The shortest and the longest time for which a batch gathers.
-const GATHER: [Duration; 2] = [Duration::from_micros(300), Duration::from_millis(1)];
-/// Between those, this much for each message of the last batch. A broker that sends only a few
-/// unconfirmed ones at a time is then not held up.
-const GATHER_EACH: Duration = Duration::from_micros(15);
+const GATHER: Duration = Duration::from_micros(300);
 /// Even under overload the socket runs dry for an instant, so it takes this share of waiting.
 const IDLE_SHARE: f64 = 0.03;
 
@@ -17,7 +13,6 @@ pub struct Backlog {
     /// Since when nothing has been there to read.
     waiting: Cell<Option<Instant>>,
     last_drained: Cell<Instant>,
-    read_since: Cell<u32>,
     /// When it was last asked, and the waiting that has ended since.
     asked: Cell<Instant>,
     waited: Cell<Duration>,
@@ -28,7 +23,6 @@ impl Backlog {
         Self {
             waiting: Some(now).into(),
             last_drained: now.into(),
-            read_since: 0.into(),
             asked: now.into(),
             waited: Cell::default(),
         }
@@ -36,7 +30,6 @@ impl Backlog {
 
     /// `now` is called only if this ends a wait, as most messages do not.
     pub fn reading(&self, now: impl FnOnce() -> Instant) {
-        self.read_since.update(|count| count.saturating_add(1));
         if let Some(since) = self.waiting.take() {
             self.waited.set(self.waited.get() + (now() - since.max(self.asked.get())));
         }
@@ -47,10 +40,9 @@ impl Backlog {
     pub fn drained(&self, now: Instant) {
         if self.waiting.get().is_none() {
             self.waiting.set(Some(now));
-            let gather = (GATHER_EACH * self.read_since.take()).clamp(GATHER[0], GATHER[1]);
-            if now - self.last_drained.replace(now) < gather {
-                std::thread::sleep(gather);
-                self.last_drained.set(now + gather);
+            if now - self.last_drained.replace(now) < GATHER {
+                std::thread::sleep(GATHER);
+                self.last_drained.set(now + GATHER);
             }
         }
     }

@@ -99,8 +99,14 @@ impl Stencil {
     pub fn note(&mut self, tree: &Tree, payload: Span, batch: &Batch) {
         let is_due = self.misfits.is_multiple_of(CUT_EVERY);
         self.misfits = self.misfits.wrapping_add(1);
-        // An array is nearly all values anyway.
-        if is_due && batch.numbers.is_empty() && batch.text.len() <= MOST_BYTES {
+        // An array is nearly all values anyway, and a list of leaves may be an array next time.
+        let is_array = |node: usize| {
+            let is_leaf = |item| tree.peek(item).is_some();
+            tree.nodes[node].kind == NodeKind::List
+                && tree.children(node).next().is_some_and(is_leaf)
+        };
+        let has_array = || !batch.numbers.is_empty() || (0..tree.nodes.len()).any(is_array);
+        if is_due && batch.text.len() <= MOST_BYTES && !has_array() {
             *self = Self { misfits: self.misfits, ..Self::cut(tree, payload, batch) };
         }
     }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::is_same;
+
 /// The first level of every Sparkplug B topic.
 pub const SPARKPLUG: &str = "spBv1.0";
 
@@ -91,8 +93,14 @@ impl Pattern {
                 (_, None) => return false,
                 (_, Some(text)) => text,
             };
-            let end = text.iter().position(|&byte| byte == b'/').unwrap_or(text.len());
-            if matches!(level, Level::Literal(literal) if literal.as_bytes() != &text[..end]) {
+            let end = match level {
+                Level::Literal(literal) => literal.len().min(text.len()),
+                _ => level_length(text),
+            };
+            if let Level::Literal(literal) = level
+                && !(is_same(literal.as_bytes(), &text[..end])
+                    && text.get(end).is_none_or(|it| *it == b'/'))
+            {
                 return false;
             }
             rest = text.get(end + 1..);
@@ -111,9 +119,9 @@ impl Pattern {
 
     fn capture(&self, wanted: &Level, topic: &str, into: &mut String) {
         let start = into.len();
-        let mut rest = topic;
-        for level in &self.levels {
-            let end = rest.bytes().position(|byte| byte == b'/').unwrap_or(rest.len());
+        let (mut rest, last) = (topic, self.levels.iter().rposition(|level| level == wanted));
+        for level in &self.levels[..last.map_or(0, |last| last + 1)] {
+            let end = level_length(rest.as_bytes());
             if level == wanted {
                 into.push_str(if into.len() > start { "/" } else { "" });
                 into.push_str(&rest[..end]);
@@ -122,6 +130,11 @@ impl Pattern {
             rest = next;
         }
     }
+}
+
+#[inline(always)]
+fn level_length(topic: &[u8]) -> usize {
+    topic.iter().position(|&byte| byte == b'/').unwrap_or(topic.len())
 }
 
 /// The filters without those that another covers, as brokers deliver once for each match.
@@ -153,6 +166,7 @@ mod tests {
             pattern.matches("te/device/p7///m/vibration") && pattern.matches("te/device/p7///m")
         );
         assert!(!pattern.matches("te/device/p7/m/vibration"));
+        assert!(!pattern.matches("te/devices/p7///m") && !pattern.matches("te/dev"));
         let pattern: Pattern = "{device}/{device}/+".parse().unwrap();
         assert!(!pattern.matches("a/b") && !pattern.matches("a/b/c/d"));
         let mut device = String::new();

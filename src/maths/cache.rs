@@ -2,8 +2,10 @@
 
 /// A load that straddles two lines costs twice.
 pub(crate) const LINE_BYTES: usize = 64;
-/// The processor fetches ahead by itself in anything longer.
-const MOST_BYTES: usize = 1536;
+/// More would push out of the cache what is in use.
+const MOST_BYTES: usize = 16 << 10;
+/// The second level, as the first has little room to spare.
+const LEVEL: i32 = 1;
 
 /// Has the start of `items` brought into the cache, without waiting for it.
 #[inline(always)]
@@ -12,7 +14,7 @@ pub(crate) fn prefetch<T>(items: &[T]) {
     let end = start.wrapping_add(bytes);
     let mut line = if bytes == 0 { end } else { start.map_addr(|at| at - at % LINE_BYTES) };
     while line < end {
-        branches::prefetch_read_data::<_, 0>(line);
+        branches::prefetch_read_data::<_, LEVEL>(line);
         line = line.wrapping_add(LINE_BYTES);
     }
 }

@@ -26,9 +26,13 @@ pub enum Refusal {
 }
 
 /// Splits `cells`, which are in time order, into those that share a time.
-pub fn moments(cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
-    // More readings than channels at one time are several rows of a coarsely stamped source.
-    cells.chunk_by(|a, b| a.time == b.time).flat_map(move |moment| moment.chunks(width))
+pub fn moments(mut cells: &[Cell], width: usize) -> impl Iterator<Item = &[Cell]> {
+    std::iter::from_fn(move || {
+        let time = cells.first()?.time;
+        // More readings than channels at one time are several rows of a coarsely stamped source.
+        let length = cells.iter().take(width).take_while(|cell| cell.time == time).count();
+        cells.split_off(..length)
+    })
 }
 
 #[derive(Debug)]

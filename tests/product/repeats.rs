@@ -94,3 +94,9 @@ fn a_message_like_the_one_before_is_read_as_if_it_were_not() {
         }
     }
 }
+
+#[test]
+fn an_array_with_a_word_in_it_does_not_break_up_the_next() {
+    let read = second_of(Format::Json, [r#"{"wave":[1,"NaN",3]}"#, r#"{"wave":[1,2,3]}"#]);
+    assert_eq!(read.unwrap(), ["another wave None [1.0, 2.0, 3.0]"]);
+}

@@ -6,6 +6,7 @@ use std::{
     sync::{Condvar, Mutex},
 };
 
+use fearless_simd::{prelude::*, u8x64};
 use foldhash::HashMap;
 
 use super::{
@@ -20,6 +21,7 @@ use crate::{
     decode::scalar,
     history::Progress,
     limits,
+    maths::lanes::vectorised,
     names::{count, excerpt},
     rows::operation::mode_code,
     time::Time,
@@ -104,6 +106,25 @@ pub fn read(
     whole.into_inner().map_err(|error| error.to_string())?.1
 }
 
+/// Adds the numbers of a text in which each follows a separator, if it holds nothing else. The
+/// separators are found first, so that no number waits for the one before.
+#[inline(always)]
+fn numbers(simd: impl Simd, text: &[u8], separator: u8, values: &mut Vec<f64>) -> Option<()> {
+    let ((blocks, rest), mut last, mut end) = (text.as_chunks(), [!separator; 64], 0);
+    last[..rest.len()].copy_from_slice(rest);
+    for index in 0..=blocks.len() {
+        let block = u8x64::load_array_ref(simd, blocks.get(index).unwrap_or(&last));
+        let mut separators = block.simd_eq(separator).to_bitmask();
+        while separators != 0 {
+            let at = 64 * index + separators.trailing_zeros() as usize;
+            let (value, length) = scalar::leading_number(&text[at + 1..])?;
+            (at == end && !value.is_nan()).then(|| values.push(value))?;
+            (end, separators) = (at + 1 + length, separators & (separators - 1));
+        }
+    }
+    (end == text.len()).then_some(())
+}
+
 impl Body {
     fn new() -> Self {
         Self { words: vec![String::new()], ..Self::default() }
@@ -155,15 +176,9 @@ impl Body {
         let Some(time) = layout.time.filter(|_| layout.is_plain) else { return false };
         let (line, before) = (line.trim_ascii_end(), self.values.len());
         let first = memchr::memchr(layout.separator, line).unwrap_or(line.len());
-        let mut at = first;
-        while line.get(at) == Some(&layout.separator)
-            && let Some((value, length)) =
-                scalar::leading_number(&line[at + 1..]).filter(|(value, _)| !value.is_nan())
-        {
-            self.values.push(value);
-            at += length + 1;
-        }
-        let whole = at == line.len() && self.values.len() - before == layout.values.len();
+        let read =
+            vectorised!(simd => numbers(simd, &line[first..], layout.separator, &mut self.values));
+        let whole = read.is_some() && self.values.len() - before == layout.values.len();
         let Some(time) = whole.then(|| time.read(|_| line[..first].trim_ascii())).flatten() else {
             self.values.truncate(before);
             return false;
