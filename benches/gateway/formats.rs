@@ -176,8 +176,12 @@ pub fn waveforms() {
 }
 
 pub fn envelopes() {
+    [25_600, 256_000].into_iter().for_each(envelope);
+}
+
+fn envelope(points: usize) {
     let (folder, mut noise) = (Folder::new(), Noise::new(1));
-    let mut snapshot = || vibration::samples(&mut noise, 0..25_600, 0.0);
+    let mut snapshot = || vibration::samples(&mut noise, 0..points, 0.0);
     for index in 0..400 {
         vibration::write_wav(&folder, &format!("waves/{index}.wav"), vibration::RATE, &snapshot());
     }
@@ -190,7 +194,7 @@ pub fn envelopes() {
         time(&folder, monitor, &samples).0
     });
     println!(
-        "  a snapshot of 25,600 points: {plain:.0} µs plain, {full:.0} µs with orders and envelope, {:.1} times",
+        "  a snapshot of {points} points: {plain:.0} µs plain, {full:.0} µs with orders and envelope, {:.1} times",
         full / plain
     );
 }

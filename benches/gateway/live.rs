@@ -237,6 +237,10 @@ pub fn streams() {
 }
 
 pub fn strokes() {
+    [10, 100].into_iter().for_each(presses);
+}
+
+fn presses(presses: usize) {
     let (broker, folder) = (Broker::mosquitto(""), Folder::new());
     let press =
         |seed, count| vibration::strokes(seed, vibration::RATE, count, |_| Die::default()).concat();
@@ -244,9 +248,9 @@ pub fn strokes() {
     folder.ok("train press.wav --output model.json --strokes");
     let (daemon, id) = start(&broker, folder, None, WAVES);
     let before = settled(id);
-    send_signal(&broker, &press(2, 130), 100, |tenth| tenth < 300);
+    send_signal(&broker, &press(2, 130), presses, |tenth| tenth < 300);
     println!(
-        "  100 presses at 25.6 kHz by the stroke: {:.0}% of one core; {:.1} MB; {} strokes in 30 s",
+        "  {presses} presses at 25.6 kHz by the stroke: {:.1}% of one core; {:.1} MB; {} strokes in 30 s",
         100.0 * (settled(id) - before) / 30.0,
         peak_megabytes(id).unwrap(),
         daemon.metric("samples_scored_total")

@@ -54,7 +54,11 @@ pub fn archive() {
     println!(
         "  100 devices of 8 channels at 1 Hz, in real time: the kernel counts {daily:.0} MB of writes a day"
     );
-    feed(&daemon, &mut sender, &bodies, 100, 60 * MINUTES + 5..86_400);
+    feed(&daemon, &mut sender, &bodies, 100, 60 * MINUTES + 5..8640);
+    settled(id);
+    println!("  after a tenth of a day:");
+    look_after(&daemon, id, &mut sender, (1, 8640));
+    feed(&daemon, &mut sender, &bodies, 100, 8640..86_400);
     settled(id);
     let sizes = daemon.folder.path("state/archive").read_dir().unwrap().flatten();
     let long = sizes.filter(|file| file.file_name().to_string_lossy().starts_with("long"));
@@ -64,26 +68,37 @@ pub fn archive() {
         daemon.metric("archive_bytes") / 1_000_000,
         long as f64 / 1e6
     );
-    timed(&daemon, "export d7 --output kept.csv");
-    let shifted: Vec<String> = bodies.iter().map(|body| body.replacen(':', ":1", 1)).collect();
-    sender.samples(&shifted, 0..1, 86_400..91_000);
+    look_after(&daemon, id, &mut sender, (2, 86_400));
+}
+
+/// Exports, lets a device from outside the hundred change and accepts that, and backs up.
+fn look_after(daemon: &Daemon, id: u32, sender: &mut Sender, (round, second): (usize, usize)) {
+    timed(daemon, &format!("export d7 --output kept{round}.csv"));
+    let (healthy, device) = (bodies(8), 100 + round);
+    let shifted: Vec<String> = healthy.iter().map(|body| body.replacen(':', ":1", 1)).collect();
+    sender.samples(&healthy, device..device + 1, second - 6000..second - 4600);
+    sender.samples(&shifted, device..device + 1, second - 4600..second);
     settled(id);
-    timed(&daemon, "accept d0");
-    timed(&daemon, "backup saved");
+    timed(daemon, &format!("accept d{device}"));
+    timed(daemon, &format!("backup saved{round}"));
 }
 
 pub fn learning() {
+    [100, 1000].into_iter().for_each(learn_at_once);
+}
+
+fn learn_at_once(devices: usize) {
     let (broker, monitor) =
         (Broker::mosquitto(""), format!("topic = 'plant/{{device}}'\nlearn = '1h'\n{UNTHROTTLED}"));
     let (daemon, id) = start(&broker, Folder::new(), None, &monitor);
-    feed(&daemon, &mut Sender::to(broker.port), &bodies(8), 1000, 0..3620);
+    feed(&daemon, &mut Sender::to(broker.port), &bodies(8), devices, 0..3620);
     let began = Instant::now();
     while daemon.metric("devices{standing=\"learning\"}") > 0 && began.elapsed().as_secs() < 600 {
         std::thread::sleep(Duration::from_millis(200));
     }
     assert_eq!(daemon.metric("devices{standing=\"learning\"}"), 0);
     println!(
-        "  1000 devices of 8 channels, 3600 rows each: all trained after {:.0?}; the daemon's peak is {:.0} MB",
+        "  {devices} devices of 8 channels, 3600 rows each: all trained after {:.1?}; the daemon's peak is {:.0} MB",
         began.elapsed(),
         peak_megabytes(id).unwrap()
     );
@@ -92,9 +107,12 @@ pub fn learning() {
 /// What the daemon takes to answer the questions that open a view.
 pub fn pages() {
     let bodies = bodies(8);
-    for (what, devices, rows, step) in
-        [("2000 devices", 2000, 600, 1), ("a year of one", 1, 2_102_400, 15)]
-    {
+    for (what, devices, rows, step) in [
+        ("200 devices", 200, 600, 1),
+        ("2000 devices", 2000, 600, 1),
+        ("a tenth of a year of one", 1, 210_240, 15),
+        ("a year of one", 1, 2_102_400, 15),
+    ] {
         let broker = Broker::mosquitto("");
         let (folder, mut sender) = (Folder::new(), Sender::to(broker.port));
         let second = |row: usize| START - 86_400 * 365 + (row * step) as i64;
