@@ -146,7 +146,7 @@ impl Listener {
                         bail!("the broker refuses a subscription to {}", list(&filters))
                     }
                     Link::Notice(Notice::Subscribed(_)) => info!("listening to {}", list(&filters)),
-                    Link::Notice(Notice::Message { topic, payload, retained }) => {
+                    Link::Notice(Notice::Message { topic, payload, retained, .. }) => {
                         let (topic, arrival) = (String::from_utf8_lossy(&topic), wall_time());
                         let message = Message { topic: &topic, payload: &payload, retained };
                         if !self.decoders.iter().any(|decoder| decoder.matches(&topic)) {

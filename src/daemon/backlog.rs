@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-const GATHER: Duration = Duration::from_micros(300);
+const GATHER: Duration = Duration::from_millis(1);
+/// At QoS 1 a broker may send only twenty messages at a time, so a long pause would hold it up.
+const GATHER_CONFIRMED: Duration = Duration::from_micros(300);
 /// Even under overload the socket runs dry for an instant, so it takes this share of waiting.
 const IDLE_SHARE: f64 = 0.03;
 
@@ -13,6 +15,8 @@ pub struct Backlog {
     /// Since when nothing has been there to read.
     waiting: Cell<Option<Instant>>,
     last_drained: Cell<Instant>,
+    /// Whether any message since then came at QoS 1.
+    has_confirmed: Cell<bool>,
     /// When it was last asked, and the waiting that has ended since.
     asked: Cell<Instant>,
     waited: Cell<Duration>,
@@ -23,13 +27,15 @@ impl Backlog {
         Self {
             waiting: Some(now).into(),
             last_drained: now.into(),
+            has_confirmed: false.into(),
             asked: now.into(),
             waited: Cell::default(),
         }
     }
 
     /// `now` is called only if this ends a wait, as most messages do not.
-    pub fn reading(&self, now: impl FnOnce() -> Instant) {
+    pub fn reading(&self, is_confirmed: bool, now: impl FnOnce() -> Instant) {
+        self.has_confirmed.update(|any| any | is_confirmed);
         if let Some(since) = self.waiting.take() {
             self.waited.set(self.waited.get() + (now() - since.max(self.asked.get())));
         }
@@ -40,9 +46,10 @@ impl Backlog {
     pub fn drained(&self, now: Instant) {
         if self.waiting.get().is_none() {
             self.waiting.set(Some(now));
-            if now - self.last_drained.replace(now) < GATHER {
-                std::thread::sleep(GATHER);
-                self.last_drained.set(now + GATHER);
+            let gather = if self.has_confirmed.take() { GATHER_CONFIRMED } else { GATHER };
+            if now - self.last_drained.replace(now) < gather {
+                std::thread::sleep(gather);
+                self.last_drained.set(now + gather);
             }
         }
     }
@@ -63,10 +70,10 @@ mod tests {
     fn a_socket_that_runs_dry_for_an_instant_is_still_a_backlog() {
         let start = Instant::now();
         let (backlog, at) = (Backlog::new(start), |millis| start + Duration::from_millis(millis));
-        backlog.reading(|| at(249));
+        backlog.reading(false, || at(249));
         assert!(backlog.has_kept_up(at(250)));
         backlog.drained(at(400));
-        backlog.reading(|| at(401));
+        backlog.reading(false, || at(401));
         assert!(!backlog.has_kept_up(at(500)));
         backlog.drained(at(600));
         assert!(backlog.has_kept_up(at(750)) && backlog.has_kept_up(at(1000)));

@@ -204,7 +204,10 @@ async fn receive(shared: Rc<Shared>, endpoints: watch::Receiver<config::Endpoint
     let tell = async |link| {
         match link {
             mqtt::Link::Down(_) => shared.backlog.drained(Instant::now()),
-            _ => shared.backlog.reading(Instant::now),
+            mqtt::Link::Notice(mqtt::Notice::Message { is_confirmed, .. }) => {
+                shared.backlog.reading(is_confirmed, Instant::now)
+            }
+            _ => shared.backlog.reading(false, Instant::now),
         }
         shared.with(|core| core.on_link(link)).await;
     };

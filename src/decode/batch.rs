@@ -67,6 +67,8 @@ pub struct Batch {
     pub notices: Vec<Notice>,
     /// The device that the topic or the configuration names; known even if the payload is junk.
     pub device: Span,
+    /// Whether any reading has a device of its own.
+    pub names_devices: bool,
     pub sample_rate: Option<f64>,
     /// The readings of each record that has a name beside its members', with that name.
     pub(super) measurements: Vec<(std::ops::Range<usize>, Span)>,

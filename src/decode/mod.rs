@@ -212,7 +212,7 @@ impl Decoder {
         let split =
             split.filter(|mark| !mark.is_empty() && (!device_is_named || source.split.is_some()));
         let renames = !topic_channel.is_empty() || split.is_some() || !source.rename.is_empty();
-        let mut all_have_devices = true;
+        let (mut all_have_devices, mut any_has_device) = (true, false);
         let is_plain = |reading: &Reading| matches!(reading.value, Value::Number(_));
         if renames || source.format == Format::Opcua || !batch.readings.iter().all(is_plain) {
             for index in 0..batch.readings.len() {
@@ -229,7 +229,9 @@ impl Decoder {
                 *device = Span::default();
             }
             all_have_devices &= !device.is_empty();
+            any_has_device |= !device.is_empty();
         }
+        batch.names_devices = any_has_device;
         if batch.device.is_empty() && !all_have_devices {
             // Its topic is then all that tells one machine from another.
             let levels = source.topic.as_str().split('/').chain(std::iter::repeat(""));

@@ -10,7 +10,7 @@ use super::{
     times::Times,
     tree::{NodeKind, Tree, Use},
 };
-use crate::{names::is_same, time::Time};
+use crate::{maths::lanes::vectorised, names::is_same, time::Time};
 
 /// A new stencil is cut from one in so many of the messages that do not fit.
 const CUT_EVERY: u32 = 64;
@@ -50,7 +50,7 @@ impl Stencil {
         let (earlier, name) = (self.text.len(), batch.text.len());
         batch.text.insert_str(0, &self.text);
         batch.readings.extend_from_slice(&self.readings);
-        if self.read_blanks(payload, times, batch).is_none() {
+        if vectorised!(_ => self.read_blanks(payload, times, batch)).is_none() {
             batch.text.truncate(earlier + name);
             batch.text.drain(..earlier);
             batch.readings.clear();
@@ -66,6 +66,7 @@ impl Stencil {
         true
     }
 
+    #[inline(always)]
     fn read_blanks(
         &mut self,
         payload: &str,

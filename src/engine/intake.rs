@@ -60,9 +60,10 @@ impl Intake<'_, '_> {
             Ok(()) => {
                 let mut readings = std::mem::take(&mut batch.readings);
                 let first = readings[0].device;
-                if readings
-                    .iter()
-                    .all(|it| it.device == first || batch.bytes(it.device) == batch.bytes(first))
+                if !batch.names_devices
+                    || readings.iter().all(|it| {
+                        it.device == first || batch.bytes(it.device) == batch.bytes(first)
+                    })
                 {
                     self.deliver((&readings, batch), (source, message.retained), node);
                 } else {

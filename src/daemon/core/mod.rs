@@ -158,7 +158,7 @@ impl Core {
 
     pub fn on_link(&mut self, link: Link) {
         match link {
-            Link::Notice(Notice::Message { topic, payload, retained }) => {
+            Link::Notice(Notice::Message { topic, payload, retained, .. }) => {
                 let message = Message {
                     topic: std::str::from_utf8(&topic).unwrap_or_default(),
                     payload: &payload,

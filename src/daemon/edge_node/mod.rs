@@ -226,7 +226,7 @@ impl EdgeNode {
                     self.be_born();
                 }
             }
-            Link::Notice(Notice::Message { topic, payload, retained }) => {
+            Link::Notice(Notice::Message { topic, payload, retained, .. }) => {
                 self.on_message(&String::from_utf8_lossy(&topic), &payload, retained)
             }
             // Only NDEATH asks for a PUBACK. A session ends with it, and the next has a new bdSeq.

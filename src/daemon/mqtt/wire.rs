@@ -76,6 +76,8 @@ pub enum Notice {
         topic: Bytes,
         payload: Bytes,
         retained: bool,
+        /// It came at QoS 1.
+        is_confirmed: bool,
     },
     /// For each filter of the oldest open request, whether it was granted.
     Subscribed(Vec<bool>),
@@ -257,24 +259,29 @@ impl Poller {
                 Some(event) => Ok(from_three(event)),
                 None => poller.poll().await.map(from_three).map_err(|error| failure(&error, false)),
             },
-            Self::Five(poller) => match poller.state.events.pop_front() {
-                Some(event) => Ok(from_five(event)),
-                None => poller.poll().await.map(from_five).map_err(|error| {
-                    use packets::ConnectReturnCode::{
-                        RefusedProtocolVersion, UnsupportedProtocolVersion,
-                    };
-                    use v5::ConnectionError::{ConnectionRefused, MqttState};
-                    failure(
-                        &error,
-                        matches!(
-                            error,
-                            MqttState(_)
-                                | ConnectionRefused(
-                                    RefusedProtocolVersion | UnsupportedProtocolVersion
-                                )
-                        ),
-                    )
-                }),
+            Self::Five(poller) => match poller.state.events.front_mut().map(from_five) {
+                Some(notice) => {
+                    poller.state.events.drain(..1);
+                    Ok(notice)
+                }
+                None => {
+                    poller.poll().await.map(|mut event| from_five(&mut event)).map_err(|error| {
+                        use packets::ConnectReturnCode::{
+                            RefusedProtocolVersion, UnsupportedProtocolVersion,
+                        };
+                        use v5::ConnectionError::{ConnectionRefused, MqttState};
+                        failure(
+                            &error,
+                            matches!(
+                                error,
+                                MqttState(_)
+                                    | ConnectionRefused(
+                                        RefusedProtocolVersion | UnsupportedProtocolVersion
+                                    )
+                            ),
+                        )
+                    })
+                }
             },
         }
     }
@@ -298,6 +305,7 @@ fn from_three(event: v3::Event) -> Notice {
             topic: message.topic.into(),
             payload: message.payload,
             retained: message.retain,
+            is_confirmed: message.qos != v3::QoS::AtMostOnce,
         },
         v3::Event::Incoming(v3::Packet::SubAck(answer)) => Notice::Subscribed(
             answer
@@ -313,13 +321,15 @@ fn from_three(event: v3::Event) -> Notice {
     }
 }
 
-fn from_five(event: v5::Event) -> Notice {
+/// These events are large, so they are read where they lie.
+fn from_five(event: &mut v5::Event) -> Notice {
     use packets::{Packet, PubAckReason, SubscribeReasonCode};
     match event {
         v5::Event::Incoming(Packet::Publish(message)) => Notice::Message {
-            topic: message.topic,
-            payload: message.payload,
+            topic: std::mem::take(&mut message.topic),
+            payload: std::mem::take(&mut message.payload),
             retained: message.retain,
+            is_confirmed: message.qos != quality(false),
         },
         v5::Event::Incoming(Packet::SubAck(answer)) => Notice::Subscribed(
             answer
@@ -345,6 +355,6 @@ fn from_five(event: v5::Event) -> Notice {
             })
         }
         v5::Event::Incoming(_) => Notice::Other,
-        v5::Event::Outgoing(outgoing) => from_outgoing(&outgoing),
+        v5::Event::Outgoing(outgoing) => from_outgoing(outgoing),
     }
 }

@@ -154,7 +154,7 @@ impl Connection {
                 self.flights.iter_mut().find(|flight| flight.taken.is_none())?.taken = now;
             }
             Notice::Subscribed(_) => self.is_subscribing = false,
-            Notice::Message { topic, payload, retained: false } => {
+            Notice::Message { topic, payload, retained: false, .. } => {
                 let flight =
                     self.flights.iter_mut().find(|it| it.message.payload.as_bytes() == payload);
                 // Other daemons' events come too, but only we write to our status.
