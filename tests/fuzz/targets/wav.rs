@@ -1,7 +1,7 @@
 //! The WAV reader, through to features.
 #![no_main]
 
-use offkilter::history::{Kind, Options, load};
+use offkilter::history::{FileKind, Options, load};
 
 /// One channel of 16 bits at 4 kHz, of a length that was never filled in.
 const HEAD: &[u8] =
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = bytes.iter().zip(HEAD.iter().chain(&[0; 2048])).map(|(byte, head)| byte ^ head);
     let path = std::env::temp_dir().join("offkilter-fuzz.wav");
     std::fs::write(&path, file.chain(0..=255).cycle().take(4096).collect::<Vec<u8>>()).unwrap();
-    let history = load(&[(path, Kind::Wav)], &Options::default(), &|_| {});
+    let history = load(&[(path, FileKind::Wav)], &Options::default(), &|_| {});
     for series in history.into_iter().flat_map(|history| history.series) {
         assert_eq!(series.values.len(), series.times.len() * series.channels.len());
     }
