@@ -21,7 +21,9 @@ use crate::{
 };
 
 const BATCH_BYTES: usize = 112 << 10;
-const WAITING_BATCHES: usize = 64;
+/// Each device's training reads the index of every batch of these rows, so they are few and large.
+const LEARNING_BATCH_BYTES: usize = 8 * BATCH_BYTES;
+const WAITING_BYTES: usize = 64 * BATCH_BYTES;
 
 pub type Job = Box<dyn FnOnce() + Send>;
 
@@ -36,6 +38,7 @@ enum Errand {
 
 #[derive(Default)]
 struct Seen {
+    /// In bytes.
     waiting: AtomicUsize,
     report: Mutex<ArchiveReport>,
 }
@@ -52,10 +55,10 @@ pub struct Door(mpsc::Sender<Errand>, Arc<Seen>);
 
 impl Door {
     pub fn write(&self, tier: Tier, batch: Batch) {
-        if self.1.waiting.load(Relaxed) >= WAITING_BATCHES {
+        if self.1.waiting.load(Relaxed) >= WAITING_BYTES {
             return self.1.update(|report| report.rows_dropped += batch.rows() as u64);
         }
-        self.1.waiting.fetch_add(1, Relaxed);
+        self.1.waiting.fetch_add(batch.len(), Relaxed);
         self.send(Errand::Write(tier, batch));
     }
 
@@ -98,7 +101,8 @@ impl Archivist {
         if self.is_on {
             batch.push(kept);
         }
-        if batch.len() >= BATCH_BYTES {
+        let full = if kept.tier == Tier::Learning { LEARNING_BATCH_BYTES } else { BATCH_BYTES };
+        if batch.len() >= full {
             self.door.write(kept.tier, batch.take());
         }
     }
@@ -142,9 +146,9 @@ fn serve(mut writer: Writer, inbox: &mpsc::Receiver<Errand>, seen: &Seen) {
     for errand in inbox {
         match errand {
             Errand::Write(tier, batch) => {
-                let rows = batch.rows() as u64;
+                let (rows, bytes) = (batch.rows() as u64, batch.len());
                 let written = writer.write(tier, batch, started.elapsed().as_micros() as Micros);
-                seen.waiting.fetch_sub(1, Relaxed);
+                seen.waiting.fetch_sub(bytes, Relaxed);
                 seen.update(|report| {
                     report.rows_dropped += if matches!(written, Ok(true)) { 0 } else { rows };
                     report.trouble = written.err().map(|error| error.to_string());

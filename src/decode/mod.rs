@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod binary;
+mod digits;
 mod extract;
 mod influx;
 mod json;

@@ -45,8 +45,10 @@ impl Fleet {
     }
 
     #[inline(always)]
-    pub fn end_turn(&mut self) {
-        self.rota.end_turn(&mut self.devices);
+    pub fn end_turn(&mut self, speaker: usize) {
+        let pipeline = self.devices[speaker].pipeline.as_ref();
+        let made_row = pipeline.is_some_and(|pipeline| pipeline.scorer.has_new_row);
+        self.rota.end_turn(&mut self.devices, made_row);
     }
 
     pub fn reception_of(&self, device: &Device) -> usize {

@@ -180,7 +180,7 @@ impl Intake<'_, '_> {
             device.coverage.complaint = lacks(monitor, readings, batch)
                 .map(|why| Box::new(Finding::data(Cause::Unreadable, why, Vec::new())));
         }
-        self.fleet.end_turn();
+        self.fleet.end_turn(index);
         self.conclude(index, receipt, node);
     }
 

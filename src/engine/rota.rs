@@ -11,6 +11,8 @@ pub struct Rota {
     last: usize,
     /// Whose tracker is to be fetched when this turn is over.
     next: Option<usize>,
+    /// With a topic for each channel, most turns make no row and need no tracker.
+    made_row: bool,
 }
 
 impl Rota {
@@ -25,7 +27,8 @@ impl Rota {
         self.successors.resize(devices.len(), 0);
         let after = |index: usize| self.successors.get(index).map_or(0, |next| *next as usize);
         let expected = after(self.last);
-        if devices.get(expected).is_some_and(|it| is_same(it.name.as_bytes(), name.as_bytes())) {
+        let is_it = |device: &Device| is_same(device.name.as_bytes(), name.as_bytes());
+        if expected != self.last && devices.get(expected).is_some_and(is_it) {
             // Each step reads only what the one before has fetched.
             let second = after(after(expected));
             prefetch(devices.get(after(second)).map_or(&[], std::slice::from_ref));
@@ -36,12 +39,13 @@ impl Rota {
             return Some(expected);
         }
         let index = find()?;
-        // With a topic for each channel, it speaks several times running.
         if index != self.last {
             self.successors.get_mut(self.last).into_iter().for_each(|next| *next = index as u32);
             prefetch(&devices[index..=index]);
             devices[index].prefetch_parts();
-            devices[index].prefetch_tracker();
+            if self.made_row {
+                devices[index].prefetch_tracker();
+            }
             self.last = index;
         }
         Some(index)
@@ -49,8 +53,10 @@ impl Rota {
 
     /// Apart from the rest, as the processor waits if it is asked for too much at once.
     #[inline(always)]
-    pub fn end_turn(&mut self, devices: &mut [Device]) {
-        if let Some(device) = self.next.take().and_then(|next| devices.get_mut(next)) {
+    pub fn end_turn(&mut self, devices: &mut [Device], made_row: bool) {
+        self.made_row = made_row;
+        let next = self.next.take().filter(|_| made_row);
+        if let Some(device) = next.and_then(|next| devices.get_mut(next)) {
             device.prefetch_tracker();
         }
     }

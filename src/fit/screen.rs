@@ -61,7 +61,7 @@ pub(super) fn is_sentinel(reading: f64) -> bool {
         2_147_483_648.0,
         4_294_967_295.0,
     ];
-    let is_end = |digits: f64| ENDS.iter().any(|end| (digits / end - 1.0).abs() < 1e-7);
+    let is_end = |digits: f64| ENDS.iter().any(|end| (digits - end).abs() < 1e-7 * end);
     reading.abs() > 1e37 || [1.0, 10.0, 100.0].iter().any(|shift| is_end(reading.abs() * shift))
 }
 

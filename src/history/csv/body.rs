@@ -106,23 +106,23 @@ pub fn read(
     whole.into_inner().map_err(|error| error.to_string())?.1
 }
 
-/// Adds the numbers of a text in which each follows a separator, if it holds nothing else. The
-/// separators are found first, so that no number waits for the one before.
+/// Adds the numbers of a text, if it holds nothing else. The separators are found first, so that
+/// no number waits for the one before.
 #[inline(always)]
 fn numbers(simd: impl Simd, text: &[u8], separator: u8, values: &mut Vec<f64>) -> Option<()> {
-    let ((blocks, rest), mut last, mut end) = (text.as_chunks(), [!separator; 64], 0);
+    let ((blocks, rest), mut last, mut start) = (text.as_chunks(), [!separator; 64], 0);
     last[..rest.len()].copy_from_slice(rest);
+    last[rest.len()] = separator;
     for index in 0..=blocks.len() {
         let block = u8x64::load_array_ref(simd, blocks.get(index).unwrap_or(&last));
         let mut separators = block.simd_eq(separator).to_bitmask();
         while separators != 0 {
-            let at = 64 * index + separators.trailing_zeros() as usize;
-            let (value, length) = scalar::leading_number(&text[at + 1..])?;
-            (at == end && !value.is_nan()).then(|| values.push(value))?;
-            (end, separators) = (at + 1 + length, separators & (separators - 1));
+            let end = 64 * index + separators.trailing_zeros() as usize;
+            values.push(scalar::number_of_length(&text[start..], end - start)?);
+            (start, separators) = (end + 1, separators & (separators - 1));
         }
     }
-    (end == text.len()).then_some(())
+    Some(())
 }
 
 impl Body {
@@ -175,9 +175,8 @@ impl Body {
     fn parse_plain(&mut self, line: &[u8], number: u64, layout: &Layout) -> bool {
         let Some(time) = layout.time.filter(|_| layout.is_plain) else { return false };
         let (line, before) = (line.trim_ascii_end(), self.values.len());
-        let first = memchr::memchr(layout.separator, line).unwrap_or(line.len());
-        let read =
-            vectorised!(simd => numbers(simd, &line[first..], layout.separator, &mut self.values));
+        let Some(first) = memchr::memchr(layout.separator, line) else { return false };
+        let read = vectorised!(simd => numbers(simd, &line[first + 1..], layout.separator, &mut self.values));
         let whole = read.is_some() && self.values.len() - before == layout.values.len();
         let Some(time) = whole.then(|| time.read(|_| line[..first].trim_ascii())).flatten() else {
             self.values.truncate(before);
