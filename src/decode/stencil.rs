@@ -115,7 +115,10 @@ impl Stencil {
     fn cut(tree: &Tree, payload: Span, batch: &Batch) -> Self {
         let (mut blanks, mut time_nodes, mut end) = (Vec::new(), Vec::new(), payload.range().start);
         // Bad quality stays bad, whatever value stands beside it.
-        let is_bad = |reading: u32| matches!(batch.readings[reading as usize].value, Value::Number(it) if it.is_nan());
+        let is_bad = |reading: u32| {
+            let value = batch.readings[reading as usize].value;
+            matches!(value, Value::Number(number) if number.is_nan())
+        };
         for (index, node) in tree.nodes.iter().enumerate() {
             match (node.kind, node.used_as.get()) {
                 (NodeKind::Object | NodeKind::List, _) | (_, Use::Deciding) => {}
